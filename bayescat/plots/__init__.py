@@ -1,0 +1,1 @@
+"""Figures. Each function returns Matplotlib objects."""
