@@ -1,0 +1,1 @@
+"""Tables of trials: validation, reading and the simulated example."""

@@ -1,0 +1,317 @@
+"""The one validated data object."""
+
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
+from html import escape
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from bayescat.data import _columns
+from bayescat.errors import DataError, DroppedRowsWarning, _listing
+
+
+class Trials:
+    """A group's categorization responses, checked once and then read-only.
+
+    Parameters
+    ----------
+    frame : pandas.DataFrame
+        One row per trial, in the order of presentation. Subjects may differ in their number of trials.
+        Other columns are kept.
+    dims : sequence of str
+        The columns that hold the stimulus coordinates.
+    subject : str or None
+        The column of subject ids, or None for a single subject.
+    category : str or None
+        The column of correct categories, blank for a transfer item. None if there are no correct answers,
+        which is enough for the decision-bound models.
+    response : str
+        The column of chosen categories.
+    labels : sequence, optional
+        The valid labels. By default they are those in `category` or, without it, in `response`.
+    drop_invalid : bool
+        Leave out rows whose response is blank or no valid label, with a warning, instead of refusing them.
+
+    Attributes
+    ----------
+    dims, labels, subjects : tuple
+        Dimension names as given; category labels and subject ids in sorted order.
+    stimuli : numpy.ndarray
+        Coordinates, shape (rows, dims).
+    counts : numpy.ndarray
+        Responses in each category, shape (rows, labels). A trial is a row with a single 1.
+    subject_index, category_index : numpy.ndarray
+        Each row's position in `subjects` and in `labels`; -1 marks a transfer item.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import bayescat as bc
+    >>> frame = pd.DataFrame({"x": [0.1, 0.9, 0.4], "category": ["A", "B", "A"], "response": ["A", "B", "B"]})
+    >>> bc.Trials(frame, dims=["x"], subject=None)
+    Trials: 3 responses from 1 subject; dimensions x; categories A, B
+    """
+
+    dims: tuple[str, ...]
+    labels: tuple[Any, ...]
+    subjects: tuple[Any, ...]
+    stimuli: np.ndarray
+    counts: np.ndarray
+    subject_index: np.ndarray
+    category_index: np.ndarray
+    _frame: pd.DataFrame
+    _dropped: pd.DataFrame
+    _subject: str | None
+    _category: str | None
+    _response: str | tuple[str, ...]  # one column of labels, or a column of counts per label
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        dims: Sequence[str],
+        subject: str | None = "subject",
+        category: str | None = "category",
+        response: str = "response",
+        *,
+        labels: Sequence[Any] | None = None,
+        drop_invalid: bool = False,
+    ) -> None:
+        _check_frame(frame)
+        column = _columns.require(frame, response, "response", "Name yours with response=.")
+        responses = [_columns.label(value) for value in column]
+        if labels is None:
+            labels = responses if category is None else _categories(frame, category)
+        valid = _valid_labels(labels, category or response)
+        chosen = _columns.positions(responses, valid)
+        invalid = chosen < 0
+        if invalid.any():
+            found = _columns.tally(value for value, bad in zip(responses, invalid, strict=True) if bad)
+            fault = f"Column {response!r} has {found}, but the categories are {_listing(map(repr, valid))}"
+            if invalid.all():
+                raise DataError(f"{fault}. The labels don't match: recode one column, or name another.")
+            rows = _columns.name_rows(frame, invalid)
+            if not drop_invalid:
+                raise DataError(
+                    f"{fault} ({rows}). Correct them, or leave them out with drop_invalid=True (--drop-invalid)."
+                )
+            message = f"Dropped {invalid.sum()} of {len(frame)} rows. {fault} ({rows})."
+            warnings.warn(message, DroppedRowsWarning, stacklevel=2)
+        counts = np.eye(len(valid), dtype=np.int64)[chosen[~invalid]]
+        self._fill(frame[~invalid], dims, subject, category, response, valid, counts, frame[invalid])
+
+    @classmethod
+    def from_counts(
+        cls,
+        frame: pd.DataFrame,
+        dims: Sequence[str],
+        counts: Mapping[Any, str],
+        subject: str | None = "subject",
+        category: str | None = "category",
+    ) -> Self:
+        """Make trials from one row per stimulus, with the number of responses in each category.
+
+        Parameters
+        ----------
+        counts : mapping
+            From each category label to the column that counts its responses.
+        frame, dims, subject, category
+            As for `Trials`.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import bayescat as bc
+        >>> frame = pd.DataFrame({"size": [1, 2, 3], "category": [1, None, 2], "n1": [9, 5, 2], "n2": [1, 5, 8]})
+        >>> len(bc.Trials.from_counts(frame, dims=["size"], counts={1: "n1", 2: "n2"}, subject=None))
+        30
+        """
+        _check_frame(frame)
+        if not isinstance(counts, Mapping):
+            raise DataError("counts must map each category label to its column, such as {'A': 'n_A', 'B': 'n_B'}.")
+        by_label = {_columns.label(key): column for key, column in counts.items()}
+        labels = _valid_labels(list(by_label), "counts")
+        if len(labels) != len(counts):
+            raise DataError(f"The labels in counts must be distinct and not blank, but are {list(counts)}.")
+        columns = tuple(by_label[key] for key in labels)
+        table = np.column_stack([_whole_numbers(_columns.require(frame, name, "count")) for name in columns])
+        trials = cls.__new__(cls)
+        trials._fill(frame, dims, subject, category, columns, labels, table, frame.iloc[:0])
+        return trials
+
+    def _fill(
+        self,
+        frame: pd.DataFrame,
+        dims: Sequence[str],
+        subject: str | None,
+        category: str | None,
+        response: str | tuple[str, ...],
+        labels: tuple[Any, ...],
+        counts: np.ndarray,
+        dropped: pd.DataFrame,
+    ) -> None:
+        dims = (dims,) if isinstance(dims, str) else tuple(dims)
+        if not dims:
+            raise DataError("dims is empty. Name the columns that hold the stimulus coordinates.")
+        stimuli = np.column_stack([_columns.numbers(_columns.require(frame, dim, "stimulus")) for dim in dims])
+        roles = [*dims, subject, category, *([response] if isinstance(response, str) else response)]
+        for name in roles:
+            if name is not None and roles.count(name) > 1:
+                raise DataError(f"Column {name!r} is named twice. Each column can have one role.")
+            if name is not None and not isinstance(name, str):
+                raise DataError(f"Column names must be text, but one is {name!r}. Rename it.")
+        subjects, subject_index = _subjects(frame, subject)
+        silent = np.bincount(subject_index, counts.sum(axis=1)) == 0
+        if silent.any():
+            ids = _listing(repr(subjects[i]) for i in np.flatnonzero(silent))
+            raise DataError(f"Every count is zero for subject {ids}. Remove those rows.")
+        category_index = _category_index(frame, category, labels)
+        for array in (stimuli, counts, subject_index, category_index):
+            array.flags.writeable = False
+        vars(self).update(
+            dims=dims,
+            labels=labels,
+            subjects=subjects,
+            stimuli=stimuli,
+            counts=counts,
+            subject_index=subject_index,
+            category_index=category_index,
+            _frame=frame.reset_index(drop=True).copy(),
+            _dropped=dropped.copy(),
+            _subject=subject,
+            _category=category,
+            _response=response,
+        )
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """A copy of the rows in use, with every column."""
+        return self._frame.copy()
+
+    @property
+    def dropped(self) -> pd.DataFrame:
+        """The rows that `drop_invalid` left out."""
+        return self._dropped.copy()
+
+    def select(self, rows: Any) -> "Trials":
+        """Return the trials where a Boolean mask over `frame` is true. The labels stay the same.
+
+        Examples
+        --------
+        >>> import bayescat as bc
+        >>> trials = bc.example_trials()
+        >>> len(trials.select(trials.frame["block"] == 1))
+        400
+        """
+        mask = np.asarray(rows)
+        if mask.dtype != bool or mask.shape != (len(self._frame),):
+            raise DataError(f"select needs one True or False for each of the {len(self._frame)} rows.")
+        if not mask.any():
+            raise DataError("The selection has no rows.")
+        part = Trials.__new__(Trials)
+        roles = (self.dims, self._subject, self._category, self._response, self.labels)
+        part._fill(self._frame[mask], *roles, self.counts[mask], self._frame.iloc[:0])
+        return part
+
+    def _split(self, by: str) -> dict[Any, "Trials"]:
+        column = _columns.require(self._frame, by, "grouping")
+        values = [_columns.identifier(value) for value in column]
+        levels = _columns.in_order(values)
+        index = _columns.positions(values, levels)
+        if (index < 0).any():
+            raise DataError(f"Column {by!r} is blank in {_columns.name_rows(column, index < 0)}. Fill it in.")
+        return {level: self.select(index == position) for position, level in enumerate(levels)}
+
+    @property
+    def _from_counts(self) -> bool:
+        return not isinstance(self._response, str)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError("Trials are read-only. Change a copy of .frame and make new Trials from it.")
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    def __repr__(self) -> str:
+        who = f"{len(self.subjects)} subject{'s' if len(self.subjects) > 1 else ''}"
+        dropped = f"; {len(self._dropped)} invalid rows dropped" if len(self._dropped) else ""
+        return (
+            f"Trials: {len(self):,} responses from {who}; dimensions {_listing(self.dims)}; "
+            f"categories {_listing(self.labels)}{dropped}"
+        )
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(repr(self))}</p>{self._frame.to_html(max_rows=6)}"
+
+
+def _check_frame(frame: Any) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(f"Trials need a pandas DataFrame, not {type(frame).__name__}. For a file, use read_trials.")
+    if frame.empty:
+        raise DataError("The table has no rows.")
+
+
+def _categories(frame: pd.DataFrame, category: Hashable) -> list[Any]:
+    mend = "Name yours with category=, or pass category=None (--no-category) if there are no correct answers."
+    return [_columns.label(value) for value in _columns.require(frame, category, "category", mend)]
+
+
+def _valid_labels(values: Sequence[Any], source: str) -> tuple[Any, ...]:
+    cleaned = [_columns.label(value) for value in values]
+    labels = _columns.in_order(cleaned)
+    if len(labels) < 2:
+        raise DataError(
+            f"At least two categories are needed, but {source!r} has only {_columns.tally(cleaned)}. "
+            "Name them all with labels=."
+        )
+    spellings = [value.casefold() for value in labels if isinstance(value, str)]
+    if len(set(spellings)) < len(spellings):
+        raise DataError(
+            f"Labels in {source!r} differ only in letter case: {_columns.tally(cleaned)}. "
+            "Spell each category one way, and different categories differently."
+        )
+    return labels
+
+
+def _category_index(frame: pd.DataFrame, category: str | None, labels: tuple[Any, ...]) -> np.ndarray:
+    values = [None] * len(frame) if category is None else _categories(frame, category)
+    index = _columns.positions(values, labels)
+    stray = (index < 0) & np.array([value is not None for value in values])
+    if stray.any():
+        found = _columns.tally(value for value, bad in zip(values, stray, strict=True) if bad)
+        raise DataError(
+            f"Column {category!r} has {found} in {_columns.name_rows(frame, stray)}, but the labels are "
+            f"{_listing(map(repr, labels))}. Correct them, or leave them blank for transfer items."
+        )
+    return index
+
+
+def _subjects(frame: pd.DataFrame, subject: str | None) -> tuple[tuple[Any, ...], np.ndarray]:
+    if subject is None:
+        return ("subject",), np.zeros(len(frame), dtype=np.int64)
+    mend = "Name yours with subject=, or pass subject=None (--no-subject) for a single subject."
+    ids = [_columns.identifier(value) for value in _columns.require(frame, subject, "subject", mend)]
+    subjects = _columns.in_order(ids)
+    index = _columns.positions(ids, subjects)
+    if (index < 0).any():
+        raise DataError(f"Column {subject!r} is blank in {_columns.name_rows(frame, index < 0)}. Fill in the ids.")
+    texts = [str(value) for value in subjects]
+    twice = sorted({text for text in texts if texts.count(text) > 1})
+    if twice:
+        raise DataError(
+            f"Column {subject!r} has {_listing(twice)} both as a number and as text. "
+            "Convert the column to one type, with .astype(str)."
+        )
+    return subjects, index
+
+
+def _whole_numbers(column: pd.Series) -> np.ndarray:
+    values = _columns.numbers(column)
+    faulty = (values < 0) | (values != np.round(values))
+    if faulty.any():
+        raise DataError(
+            f"Column {column.name!r} must count responses, but is negative or fractional in "
+            f"{_columns.name_rows(column, faulty)}. Multiply proportions by the number of presentations."
+        )
+    return values.astype(np.int64)

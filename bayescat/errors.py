@@ -1,0 +1,43 @@
+"""The errors and warnings that bayescat raises."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BayescatError(ValueError):
+    """Something that the user gave cannot be used. The message says what, and how to mend it."""
+
+
+class DataError(BayescatError):
+    """A table of trials is malformed."""
+
+
+class ModelError(BayescatError):
+    """A model or its options are unknown, contradictory or do not apply to the data."""
+
+
+class FileFormatError(BayescatError):
+    """A file is not a result that this version of bayescat can open."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit did not converge, so its numbers should not be reported."""
+
+
+class DroppedRowsWarning(UserWarning):
+    """Rows with an invalid response were left out on request."""
+
+
+def _listing(items: Iterable[object], limit: int = 8) -> str:
+    """Join items for a message, cutting a long list short."""
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def _choices(name: object, known: Iterable[object]) -> str:
+    """Say what could stand in place of an unknown name."""
+    texts = {str(item).casefold(): item for item in known}
+    close = get_close_matches(str(name).strip().casefold(), texts, n=1)
+    hint = f"Did you mean {texts[close[0]]!r}? " if close else ""
+    return f"{hint}Choose from: {_listing(map(repr, texts.values()), 30) or 'none'}."
