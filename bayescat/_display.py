@@ -1,0 +1,41 @@
+"""Showing a titled table with notes, as text and in Jupyter."""
+
+import textwrap
+from collections.abc import Sequence
+from html import escape
+
+import pandas as pd
+
+_WIDTH = 110
+
+
+class Shown:
+    """Gives a result its text and HTML forms. Only what is shown is rounded."""
+
+    def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
+        """Return a title, tables and notes."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        title, tables, notes = self._view()
+        parts = [title, *(table.to_string(float_format=_number, max_rows=60) for table in tables)]
+        wrapped = (textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in notes)
+        return "\n\n".join([*parts, "\n".join(wrapped)]).rstrip()
+
+    def _repr_html_(self) -> str:
+        title, tables, notes = self._view()
+        parts = [f"<p><b>{escape(title)}</b></p>"]
+        parts += [table.to_html(float_format=_number, max_rows=60) for table in tables]
+        parts += [f"<p>{'<b>' * note.startswith('WARNING')}{escape(note)}{'</b>' * note.startswith('WARNING')}</p>" for note in notes]
+        # These classes stop MathJax from reading a label such as $x$ as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _number(value: float) -> str:
+    size = abs(value)
+    return f"{value:.1f}" if 100 <= size < 1e7 else f"{value:.3f}" if 0.01 <= size < 100 or not size else f"{value:.2g}"
+
+
+def plural(count: int, noun: str) -> str:
+    """Return "1 subject" or "24 subjects"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

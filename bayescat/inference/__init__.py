@@ -1,0 +1,1 @@
+"""From a model and trials to estimates: maximum likelihood, MAP and the posterior."""

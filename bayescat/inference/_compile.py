@@ -1,0 +1,61 @@
+"""Turning PyTensor graphs into functions of plain arrays."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pytensor
+from pytensor.compile.mode import Mode, get_mode
+from pytensor.link.numba.dispatch.basic import numba_njit
+from pytensor.link.numba.linker import NumbaLinker
+
+from bayescat.errors import BayescatError
+from bayescat.models._links import Tensor
+
+
+class _ThreadedLinker(NumbaLinker):
+    """Releases the interpreter's lock during a call, so that chains and subjects run on all cores."""
+
+    def jit_compile(self, fn_and_cache: tuple[Any, str | None]) -> Any:
+        function, key = fn_and_cache
+        return numba_njit(function.py_func, final_function=True, cache=key is not None, nogil=True)
+
+
+def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = False) -> Callable[..., Any]:
+    """Compile with Numba. The result is safe to call from threads, and is cached on disk.
+
+    Its arguments must be writable C-ordered arrays: any other kind would compile it again.
+    A `brief` function keeps the interpreter's lock, because handing it over would take longer than the call.
+    """
+    linker = NumbaLinker() if brief else _ThreadedLinker()
+    mode = Mode(linker, get_mode("NUMBA").provided_optimizer).including("local_remove_check_parameter")
+    function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+    jitted = function.vm.jit_fn
+    constants = [np.array(variable.get_value(), order="C") for variable in function.get_shared()]
+    return (lambda *arrays: jitted(*arrays, *constants)) if constants else jitted
+
+
+def interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
+    """Evaluate with NumPy, for graphs that run too seldom to repay compiling."""
+    function = pytensor.function(inputs, outputs, mode=Mode("py", "o1"), on_unused_input="ignore")
+
+    def call(*arrays: np.ndarray) -> list[np.ndarray]:
+        with np.errstate(all="ignore"):
+            return function(*arrays)
+
+    return call
+
+
+def usable_cores(cores: int | None) -> int:
+    """Return the number asked for, or else every core that this process may use."""
+    if cores is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return whole_number("cores", cores, 1)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """Check a count that the user gave."""
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
+        raise BayescatError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

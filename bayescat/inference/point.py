@@ -1,0 +1,196 @@
+"""Maximum-likelihood and MAP fits, one subject at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from bayescat._display import Shown, plural
+from bayescat.data.trials import Trials
+from bayescat.errors import _listing
+from bayescat.inference._compile import whole_number
+from bayescat.inference._design import describe
+from bayescat.inference._optimise import Optimum, Space, Subject, optimise
+from bayescat.inference._problem import Problem
+from bayescat.models.base import Model
+from bayescat.models.catalogue import check_applies, resolve
+from bayescat.models.parameter import _elements
+
+_SEPARATED = "no finite estimate: the responses are separated perfectly, and log_lik is the limit"
+_UNSETTLED = "the optimiser did not settle"
+_FAR = 7.0  # on a log or logit scale: a factor of about 1,000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PointFit(Shown):
+    """Each subject's best parameters.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        By subject, and by level if the fit was split.
+
+        - ``log_lik``: the log-likelihood, without binomial coefficients. Higher is better.
+        - ``n_params``: free parameters. A shared one is divided among the subjects.
+        - ``aic``, ``bic``: -2 log_lik plus 2, or the log of the number of responses, per parameter.
+          Lower is better. Both can be summed over subjects.
+        - ``converged``: false if the optimiser did not settle, or if no finite estimate exists.
+        - the model's quantities, in the units of the stimuli; ``alternative``, if it has several.
+        - ``n``: the number of responses.
+        - ``note``: why a fit did not converge, and which parameters ran to the end of their range.
+    model : Model
+    trials : Trials
+    method : {"ml", "map"}
+    """
+
+    table: pd.DataFrame
+    model: Model
+    trials: Trials
+    method: Literal["ml", "map"]
+
+    def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
+        table = self.table
+        kind = "Maximum-likelihood" if self.method == "ml" else "MAP"
+        notes = [
+            f"Summed: log_lik {table['log_lik'].sum():.1f} (higher is better), "
+            f"AIC {table['aic'].sum():.1f} and BIC {table['bic'].sum():.1f} (lower is better)."
+        ]
+        for note, rows in table[table["note"] != ""].groupby("note"):
+            notes.append(f"{'' if rows['converged'].all() else 'WARNING: '}{_listing(rows.index)}: {note}.")
+        title = f"{kind} fits of {self.model!r} to {plural(len(self.trials.subjects), 'subject')}"
+        return title, [table.drop(columns="note")], notes
+
+
+def fit_ml(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 10, seed: int = 0) -> PointFit:
+    """Fit each subject by maximum likelihood.
+
+    Every alternative of the model is searched from several starts, among them the optimum of each simpler
+    model inside it. A GQC therefore never scores below the GLC, nor a DEM below the GCM.
+
+    Parameters
+    ----------
+    trials : Trials
+    model : str or Model
+    by : str, optional
+        A column, such as a block or session, whose levels are fitted as separate data sets.
+    starts : int
+        The number of starting points, drawn from the prior.
+    seed : int
+        Seeds those draws.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> table = bc.fit_ml(bc.example_trials(), "gqc").table
+    >>> table["n_params"].tolist()
+    [7, 7, 7, 7, 7, 7, 7, 7]
+    """
+    return _fit(trials, model, "ml", by, starts, seed)
+
+
+def fit_map(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 5, seed: int = 0) -> PointFit:
+    """Find each subject's posterior mode, under the priors of ``pooling="none"``.
+
+    The mode is taken without a Jacobian, in the coordinates in which each prior is stated: the link scale for
+    a default prior and the parameter's own scale for a `Prior`. It is finite even for a perfect responder.
+    The table's `log_lik`, `aic` and `bic` are evaluated there. The arguments are those of `fit_ml`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bool(bc.fit_map(bc.example_trials(), "gqc").table["converged"].all())
+    True
+    """
+    return _fit(trials, model, "map", by, starts, seed)
+
+
+def _fit(
+    trials: Trials, model: str | Model, method: Literal["ml", "map"], by: str | None, starts: int, seed: int
+) -> PointFit:
+    model = resolve(model)
+    check_applies(model, trials)
+    settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0)
+    if by is None:
+        return PointFit(_table(Problem(trials, model), *settings), model, trials, method)
+    problems = {level: Problem(part, model) for level, part in trials._split(by).items()}
+    table = pd.concat({level: _table(problem, *settings) for level, problem in problems.items()}, names=[by])
+    order = np.argsort([trials.subjects.index(subject) for _, subject in table.index], kind="stable")
+    return PointFit(table.swaplevel().iloc[order], model, trials, method)
+
+
+def _table(problem: Problem, with_prior: bool, starts: int, seed: int) -> pd.DataFrame:
+    space = Space(problem, with_prior)
+    with threadpool_limits(1):  # BLAS threads only spin on problems this small
+        subjects, optima = optimise(space, starts, seed)
+    pairs = list(zip(subjects, optima, strict=True))
+    log_lik = np.array([subject.log_lik(best.point, best.alternative)[0] for subject, best in pairs])
+    notes = [_note(subject, best, value) for (subject, best), value in zip(pairs, log_lik, strict=True)]
+    if not with_prior:
+        log_lik[log_lik > -1e-3] = 0.0  # the limit that a perfect responder's likelihood tends to
+    n = np.array([int(subject.rows.counts.sum()) for subject in subjects])
+    own = np.array([_count(space, subject.matrix, shared=False) for subject in subjects])
+    shared = _count(space, space.matrix(problem.cells), shared=True)
+    n_params = own + shared / len(subjects) if shared else own
+    columns = {
+        "log_lik": log_lik,
+        "n_params": n_params,
+        "aic": 2 * n_params - 2 * log_lik,
+        "bic": own * np.log(n) + shared * np.log(n.sum()) / len(subjects) - 2 * log_lik,
+        "converged": [note not in (_SEPARATED, _UNSETTLED) for note in notes],
+        **_estimates(space, optima),
+        "n": n,
+        "note": notes,
+    }
+    return pd.DataFrame(columns, index=pd.Index(problem.trials.subjects, name="subject", tupleize_cols=False))
+
+
+def _count(space: Space, matrix: np.ndarray, shared: bool) -> int:
+    """Count the free parameters. An effect of a level that the subject never met is not one."""
+    total = 0
+    for block, columns, part in zip(space.problem.blocks, space.problem.columns, space.parts, strict=True):
+        if block.shared == shared:
+            counted = block.size if block.parameter.counted is None else block.parameter.counted
+            total += counted * int(np.linalg.matrix_rank(matrix[:, columns.start, part]))
+    return total
+
+
+def _note(subject: Subject, best: Optimum, log_lik: float) -> str:
+    space = subject.space
+    if space.with_prior:
+        return "" if best.settled else _UNSETTLED
+    coordinates = space.origin + subject.matrix @ best.point
+    unbounded, limits = np.zeros(space.size, dtype=bool), []
+    for block, columns, part in zip(space.problem.blocks, space.problem.columns, space.parts, strict=True):
+        unbounded[part] = not block.link.prefix and block.parameter.period is None
+        if block.link.prefix and (abs(coordinates[:, columns] - block.location) > _FAR).any():
+            limits.append(block.name)
+    # Coefficients that can double at no cost are on their way to infinity.
+    doubled = subject.log_lik(np.where(unbounded, 2 * best.point, best.point), best.alternative)[0]
+    if log_lik > -1e-3 or (np.linalg.norm(best.point[unbounded]) > 2 and doubled > log_lik - 1e-4):
+        return _SEPARATED
+    if not best.settled:
+        return _UNSETTLED
+    return f"{', '.join(limits)} at or near the end of the range" if limits else ""
+
+
+def _estimates(space: Space, optima: list[Optimum]) -> dict[str, Any]:
+    problem = space.problem
+    cells, subject = problem.subject_grid
+    points = np.array([best.point for best in optima])[subject]
+    coordinates = space.origin + np.einsum("cpu,cu->cp", space.matrix(cells), points)
+    occasions = [f" ({text})" if text else "" for text in describe(problem.occasions) or [""]]
+    chosen = [best.alternative for best in optima]
+    columns: dict[str, Any] = {"alternative": [problem.alternatives[a] for a in chosen]} if problem.alternatives else {}
+    for quantity in problem.report(coordinates.reshape(len(optima), len(occasions), problem.n_coordinates)):
+        labels = [f"[{label}]" for label in _elements(quantity.axis, problem.trials)] or [""]
+        values = quantity.value.reshape(len(optima), len(occasions), len(labels))
+        if quantity.used is not None:
+            values = np.where(np.asarray(quantity.used)[chosen][:, None, :], values, np.nan)
+        for e, label in enumerate(labels):
+            varies = not np.allclose(values[:, :1, e], values[:, :, e], rtol=1e-12, atol=0, equal_nan=True)
+            for o, occasion in enumerate(occasions if varies else [""]):
+                columns[f"{quantity.name}{label}{occasion}"] = values[:, o, e]
+    return columns

@@ -1,0 +1,1 @@
+"""The models: parameter declarations and one PyTensor function each."""

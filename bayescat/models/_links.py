@@ -1,0 +1,66 @@
+"""Links between a parameter's own range and the whole real line, where it is optimised and sampled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor.tensor as pt
+from scipy.linalg import helmert
+from scipy.special import logit
+
+type Tensor = Any
+
+
+@dataclass(frozen=True)
+class Link:
+    """The identity, log or logit for a range; log-ratios for shares that sum to one.
+
+    Values and coordinates run along the last axis. `shares` values have one coordinate fewer, in an
+    orthogonal basis that favours no share and equals the logit of the first when there are two.
+    """
+
+    lower: float = -np.inf
+    upper: float = np.inf
+    shares: int = 0
+
+    @property
+    def prefix(self) -> str:
+        """What the coordinate is called: `log_` + `c`."""
+        if self.shares > 2:
+            return "logratio_"
+        return "logit_" if np.isfinite(self.upper) else "log_" if np.isfinite(self.lower) else ""
+
+    @property
+    def _basis(self) -> np.ndarray:
+        return helmert(self.shares) * np.sqrt(2)
+
+    def value(self, coordinates: Tensor) -> Tensor:
+        """Return the parameter at these coordinates."""
+        if self.shares > 2:
+            return pt.special.softmax(pt.sum(coordinates[..., None] * self._basis / 2, axis=-2), axis=-1)
+        width = self.upper - self.lower
+        if np.isfinite(self.upper):
+            value = self.lower + width * pt.sigmoid(coordinates)
+            if self.shares:
+                return pt.concatenate([value, 1 - self.upper + width * pt.sigmoid(-coordinates)], axis=-1)
+            return value
+        return self.lower + pt.exp(coordinates) if np.isfinite(self.lower) else coordinates
+
+    def coordinates(self, value: Tensor) -> Tensor:
+        """Invert `value`, for a tensor or an array. Of two shares, the first is enough."""
+        symbolic = isinstance(value, pt.TensorVariable)
+        log = pt.log if symbolic else np.log
+        if self.shares > 2:
+            return (log(value)[..., None, :] * self._basis).sum(axis=-1)
+        value = value[..., :1] if self.shares else value
+        if np.isfinite(self.upper):
+            return (pt.logit if symbolic else logit)((value - self.lower) / (self.upper - self.lower))
+        return log(value - self.lower) if np.isfinite(self.lower) else value
+
+    def log_jacobian(self, coordinates: Tensor) -> Tensor:
+        """The log of the volume that `value` gives a unit of the coordinates, up to a constant."""
+        if self.shares > 2:
+            return pt.log(self.value(coordinates)).sum(axis=-1)
+        if np.isfinite(self.upper):
+            return -(pt.softplus(coordinates) + pt.softplus(-coordinates)).sum(axis=-1)
+        return coordinates.sum(axis=-1) * float(np.isfinite(self.lower))

@@ -1,0 +1,113 @@
+"""Which labelled stimuli a subject has in memory on each trial."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescat.data import _columns
+from bayescat.data.trials import Trials
+from bayescat.errors import DataError, ModelError, _listing
+from bayescat.models.base import Model
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Row i's memory of category k: `copies` of exemplars start[i, k] to stop[i, k], less one of own[i]."""
+
+    exemplars: np.ndarray
+    copies: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    own: np.ndarray
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """Sum a value per exemplar over each memory, giving shape (rows, categories, ...)."""
+        flat = values.reshape(len(values), -1)
+        result = np.zeros((*self.start.shape, flat.shape[1]))
+        # One running sum per memory, so that other subjects' exemplars add no rounding error.
+        for first in np.unique(self.start):
+            here = self.start == first
+            last = self.stop[here].max()
+            running = np.cumsum(flat[first:last] * self.copies[first:last, None], axis=0)
+            result[here] = np.vstack([np.zeros(flat.shape[1]), running])[self.stop[here] - first]
+        row, category = np.nonzero((self.start <= self.own[:, None]) & (self.own[:, None] < self.stop))
+        result[row, category] -= flat[self.own[row]]
+        return result.reshape(*self.start.shape, *values.shape[1:])
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The number of exemplars in each memory, shape (rows, categories)."""
+        return self.sums(np.ones(len(self.exemplars)))
+
+
+class _Remembering(Model):
+    """A model that learns its categories from labelled stimuli."""
+
+    memory: Any = "others"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.memory, Mapping) and self.memory not in ("others", "past", "all"):
+            raise ModelError(f"memory is 'others', 'past', 'all' or a DataFrame of exemplars, not {self.memory!r}.")
+
+    def refusal(self, trials: Trials) -> str | None:
+        if self.memory == "past" and trials._from_counts:
+            return "memory='past' needs the order of trials, which counts do not have"
+        _, subject, category = _stored(trials, self.memory)
+        if (category < 0).all():
+            return "it needs labelled stimuli. Give a category column, or a table of exemplars as memory="
+        seen = np.zeros((len(trials.subjects), len(trials.labels)), dtype=bool)
+        seen[subject[category >= 0], category[category >= 0]] = True
+        gaps = [f"{trials.subjects[s]!r} of category {trials.labels[k]!r}" for s, k in np.argwhere(~seen)]
+        return f"no exemplar is in memory for subject {_listing(gaps, 4)}" if gaps else None
+
+
+def remember(trials: Trials, memory: Any) -> Memory:
+    """Lay out the memory of every row. Repeated exemplars collapse to one, unless their order matters."""
+    stimuli, subject, category = _stored(trials, memory)
+    start, stop = np.zeros((2, *trials.counts.shape), dtype=np.int64)
+    own = np.full(len(trials.counts), -1)
+    exemplars, copies, filled = [], [], 0
+    for s in range(len(trials.subjects)):
+        rows, stored = np.flatnonzero(trials.subject_index == s), np.flatnonzero(subject == s)
+        for k in range(len(trials.labels)):
+            members = stored[category[stored] == k]
+            start[rows, k] = filled
+            if memory == "past":
+                points, repeats = stimuli[members], np.ones(len(members))
+                stop[rows, k] = filled + np.searchsorted(members, rows)
+            else:
+                points, which, repeats = np.unique(stimuli[members], axis=0, return_inverse=True, return_counts=True)
+                stop[rows, k] = filled + len(points)
+                if memory == "others" and not trials._from_counts:
+                    own[members] = filled + which
+            exemplars.append(points)
+            copies.append(repeats)
+            filled += len(points)
+    return Memory(np.concatenate(exemplars), np.concatenate(copies).astype(float), start, stop, own)
+
+
+def _stored(trials: Trials, memory: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The stimuli that can be in memory, with the positions of their subjects and categories."""
+    if not isinstance(memory, Mapping):
+        return trials.stimuli, trials.subject_index, trials.category_index
+    table = pd.DataFrame({name: list(cells) for name, cells in memory.items()})
+    try:
+        stimuli = np.column_stack([_columns.numbers(_columns.require(table, dim, "stimulus")) for dim in trials.dims])
+        column = _columns.require(table, trials._category if trials._category in table else "category", "category")
+    except DataError as error:
+        raise ModelError(f"In the table of exemplars: {error}") from None
+    labels = [_columns.label(value) for value in column]
+    category = _columns.positions(labels, trials.labels)
+    stray = [value for value, at in zip(labels, category, strict=True) if at < 0 and value is not None]
+    if stray:
+        raise ModelError(f"The table of exemplars has {_columns.tally(stray)}, but the labels are {trials.labels}.")
+    n_subjects = len(trials.subjects)
+    for name in (trials._subject, "subject") if trials._subject else ():
+        if name in table:
+            subject = _columns.positions([_columns.identifier(value) for value in table[name]], trials.subjects)
+            return stimuli[subject >= 0], subject[subject >= 0], category[subject >= 0]
+    return np.tile(stimuli, (n_subjects, 1)), np.repeat(np.arange(n_subjects), len(table)), np.tile(category, n_subjects)

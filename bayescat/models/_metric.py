@@ -1,0 +1,151 @@
+"""Distance, similarity and perceptual maps, which exemplar and prototype models share."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data.trials import Trials
+from bayescat.errors import ModelError
+from bayescat.models import _scale
+from bayescat.models._links import Tensor
+from bayescat.models._memory import _Remembering
+from bayescat.models.base import Tensors
+from bayescat.models.parameter import Parameter, Quantity
+
+_AXES = ("1", "2")
+
+
+def bias_parameter() -> Parameter:
+    """The response biases, beta."""
+    return Parameter("bias", "simplex", axis="category", scale=0.75, spread=0.5)
+
+
+def bias_quantity(params: Tensors, trials: Trials) -> Quantity:
+    """With two categories, the first one's bias says it all."""
+    bias = params["bias"]
+    return Quantity("bias", bias[:, 0]) if len(trials.labels) == 2 else Quantity("bias", bias, "category")
+
+
+def gamma_parameter() -> Parameter:
+    """The response scaling, which is 1 under probability matching."""
+    return Parameter("gamma", "positive", typical=1.5, scale=0.75, spread=0.5, nested=1.0)
+
+
+class _Similarity(_Remembering):
+    """A model in which similarity falls with the distance d = |T (x - e)|, in the 1- or 2-norm."""
+
+    distance: Literal["euclidean", "cityblock"] = "euclidean"
+    similarity: Literal["exponential", "gaussian"] = "exponential"
+    transform: Literal["rotation", "affine"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.distance in ("city-block", "city_block", "manhattan"):
+            vars(self)["distance"] = "cityblock"
+        super().__post_init__()
+        self._choose("distance", "euclidean", "cityblock")
+        self._choose("similarity", "exponential", "gaussian")
+        self._choose("transform", None, "rotation", "affine")
+        if self.transform == "affine" and self._euclidean:
+            raise ModelError(
+                "Under Euclidean distance no data can identify a shear: c, w and a rotation already make every "
+                "linear map's distances. Use transform='rotation', or distance='cityblock'."
+            )
+
+    @property
+    def _euclidean(self) -> bool:
+        return self.distance == "euclidean"
+
+    @property
+    def _stretched(self) -> bool:
+        """Whether w and theta are fitted as the log-metric's trace-free part, which has no wrap."""
+        return self.transform is not None and self._euclidean and not self._mentions("w", "theta")
+
+    def refusal(self, trials: Trials) -> str | None:
+        reason = _scale.constant_dimensions(trials) or super().refusal(trials)
+        if reason or self.transform is None:
+            return reason
+        if len(trials.dims) != 2:
+            return f"transform={self.transform!r} turns a plane, and these stimuli have {len(trials.dims)} dimensions"
+        if np.linalg.cond(np.corrcoef(trials.stimuli.T)) > 1e8:
+            return "the stimuli lie on one line, so a rotation cannot be told from a change of c"
+        if self._euclidean and self.fixed.get("w") in (0.5, (0.5, 0.5)) and "theta" not in self.fixed:
+            return "with equal weights every rotation gives the same Euclidean distances"
+        return None
+
+    def _metric_parameters(self, trials: Trials) -> list[Parameter]:
+        # The typical subject weighs each dimension by its range, and similarity falls e-fold within one.
+        power = 2 if self._euclidean else 1
+        weights = _scale.spread(trials) ** -power
+        c = (1.0 if self.similarity == "gaussian" else 2.0) * weights.mean() ** (1 / power)
+        weights /= weights.sum()
+        declared = [Parameter("c", "positive", typical=c, spread=0.75)]
+        if self._stretched:
+            typical = [np.log(weights[0] / weights[1]), 0]
+            axis = ("cos", "sin")
+            return [*declared, Parameter("stretch", axis=axis, typical=typical, scale=1.5, nested=[np.nan, 0])]
+        if len(trials.dims) > 1:
+            axis = "dim" if self.transform is None else _AXES  # type: ignore[assignment]
+            declared.append(Parameter("w", "simplex", axis=axis, typical=weights, scale=1.5, spread=1.0, closed=True))
+        if self.transform is not None:
+            declared.append(Parameter("theta", scale=45, spread=15, nested=0, period=180))
+        if self.transform == "affine":
+            declared.append(Parameter("shear", scale=20, spread=10, nested=0))
+        return declared
+
+    def _map(self, params: Tensors) -> Tensor:
+        """T: its diagonal, or under a transform its rows end to end."""
+        c = params["c"][:, None]
+        if self._stretched:
+            # stretch = logit(w) (cos 2 theta, sin 2 theta); T is the symmetric root of the metric.
+            u, v = params["stretch"][:, 0], params["stretch"][:, 1]
+            k = pt.sqrt(u**2 + v**2 + 1e-12)
+            major, minor = pt.sqrt(pt.sigmoid(k)), pt.sqrt(pt.sigmoid(-k))
+            mean, half = (major + minor) / 2, (major - minor) / (2 * k)
+            return c * pt.stack([mean + half * u, half * v, half * v, mean - half * u], axis=1)
+        if "w" not in params:
+            return c
+        scales = c * (pt.sqrt(params["w"]) if self._euclidean else params["w"])
+        if self.transform is None:
+            return scales
+        first = pt.deg2rad(params["theta"])
+        second = first + pt.deg2rad(90 + params.get("shear", 0.0))
+        rows = [scales[:, k] * f(angle) for k, angle in enumerate((first, second)) for f in (pt.cos, pt.sin)]
+        return pt.stack(rows, axis=1)
+
+    def _log_similarity(self, matrix: Tensor, steps: Tensor) -> Tensor:
+        """The plain graph, from T (rows, entries) and x - e (rows, exemplars, dims)."""
+        if self.transform is None:
+            mapped = matrix[:, None, :] * steps
+        else:
+            mapped = (matrix.reshape((-1, 1, 2, 2)) * steps[:, :, None, :]).sum(axis=3)
+        if not self._euclidean:
+            distance = abs(mapped).sum(axis=2)
+            return -(distance**2) if self.similarity == "gaussian" else -distance
+        square = (mapped**2).sum(axis=2)
+        # The small term gives a probe that equals an exemplar a gradient of zero instead of NaN.
+        return -square if self.similarity == "gaussian" else -pt.sqrt(square + 1e-100)
+
+    def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
+        gamma = [Quantity("gamma", params["gamma"])] if "gamma" in params else []
+        return [Quantity("c", params["c"]), *self._attention(params), bias_quantity(params, trials), *gamma]
+
+    def _attention(self, params: Tensors) -> list[Quantity]:
+        if self.transform is None:
+            return [Quantity("w", params["w"], "dim")] if "w" in params else []
+        if self._stretched:
+            u, v = params["stretch"][:, 0], params["stretch"][:, 1]
+            k = pt.sqrt(u**2 + v**2)
+            w = pt.stack([pt.sigmoid(k), pt.sigmoid(-k)], axis=1)
+            return [Quantity("w", w, _AXES), Quantity("theta", pt.rad2deg(pt.arctan2(v, u)) / 2, period=180)]
+        w, theta, shear = params["w"], params["theta"], params.get("shear", 0.0)
+        if not self._mentions("w", "theta", "shear"):
+            # Swapping the axes changes nothing, so the one with more weight is called the first.
+            swap = w[:, 1] > w[:, 0]
+            w = pt.where(swap[:, None], w[:, ::-1], w)
+            theta, shear = pt.where(swap, theta + 90 + shear, theta), pt.where(swap, -shear, shear)
+        attention = [Quantity("w", w, _AXES), Quantity("theta", theta, period=180)]
+        if self.transform == "affine":
+            return [*attention, Quantity("shear", shear, period=180)]
+        return attention if self._euclidean else [*attention, Quantity("axes", theta, period=90)]

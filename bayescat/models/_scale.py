@@ -1,0 +1,33 @@
+"""Where the stimuli lie. Priors and coefficients are stated relative to it."""
+
+import numpy as np
+
+from bayescat.data.trials import Trials
+from bayescat.errors import _listing
+
+
+def centre(trials: Trials) -> np.ndarray:
+    """The mean stimulus over all responses."""
+    return np.average(trials.stimuli, axis=0, weights=trials.counts.sum(axis=1))
+
+
+def covariance(trials: Trials) -> np.ndarray:
+    """The covariance of the stimuli over all responses."""
+    return np.atleast_2d(np.cov(trials.stimuli.T, ddof=0, aweights=trials.counts.sum(axis=1)))
+
+
+def spread(trials: Trials) -> np.ndarray:
+    """Each dimension's standard deviation."""
+    return np.sqrt(np.diag(covariance(trials)))
+
+
+def size(trials: Trials) -> float:
+    """One length for all dimensions: the root mean square of their standard deviations."""
+    return float(np.sqrt(np.mean(spread(trials) ** 2)))
+
+
+def constant_dimensions(trials: Trials) -> str | None:
+    """The refusal of every model that weighs the dimensions, if one never varies."""
+    flat = np.ptp(trials.stimuli[trials.counts.sum(axis=1) > 0], axis=0) == 0
+    names = [repr(dim) for dim, is_flat in zip(trials.dims, flat, strict=True) if is_flat]
+    return f"dimension {_listing(names)} never varies. Leave it out of dims" if names else None

@@ -1,0 +1,170 @@
+"""The interface that every model implements."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import field
+from typing import Any, ClassVar, dataclass_transform
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data import _columns
+from bayescat.data.trials import Trials
+from bayescat.errors import ModelError, _choices
+from bayescat.models._frozen import freeze
+from bayescat.models._links import Tensor
+from bayescat.models.parameter import Parameter, Quantity
+from bayescat.models.prior import Prior
+
+type Tensors = Mapping[str, Tensor]
+
+REGISTRY: dict[str, type["Model"]] = {}
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+class _Value:
+    """Makes every subclass a frozen dataclass whose options are given by keyword."""
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
+
+
+class Model(_Value):
+    """An immutable model of response probabilities. Subclass it to add one.
+
+    A subclass has a `name`, declares its `parameters` and states its `log_probs`. Annotated class attributes
+    become its options. Every model also takes the options below.
+
+    Parameters
+    ----------
+    fixed : mapping
+        Parameters held at a value, such as ``{"bias": 0.5}``. They do not count in AIC.
+    shared : sequence of str
+        Parameters with one value for all subjects. They count once in AIC.
+    priors : mapping
+        A `Prior` by parameter name, on the parameter's own scale. Under partial pooling it is for the group's
+        typical value. ``"<name>_sd"`` and ``"<name>_effect"`` set the priors on the standard deviation between
+        subjects and on a formula's effects, both on the link scale.
+    formulas : mapping
+        A formula by parameter name, such as ``{"gamma": "~ condition + block"}``, on the link scale.
+    lapse : bool
+        Add the parameter `lapse`: the share of trials on which the subject guesses.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.DEM(fixed={"bias": 0.5}, shared=["w"], lapse=True)
+    DEM(fixed={'bias': 0.5}, shared=('w',), lapse=True)
+    """
+
+    name: ClassVar[str]
+
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    shared: Sequence[str] = ()
+    priors: Mapping[str, Prior] = field(default_factory=dict)
+    formulas: Mapping[str, str] = field(default_factory=dict)
+    lapse: bool = False
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        """Declare the parameters, with default priors scaled to these trials."""
+        raise NotImplementedError
+
+    def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
+        """Return the log probability of each response, shape (rows, categories), as a PyTensor expression.
+
+        Each parameter has shape (rows,), or (rows, elements) if it has an axis. `data` holds `inputs` and
+        `constants`. A model with `alternatives` returns a list, with one such tensor for each.
+        """
+        raise NotImplementedError
+
+    def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        """Return the arrays with one entry per row. By default the stimuli, as ``"x"``."""
+        return {"x": trials.stimuli}
+
+    def constants(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        """Return any other arrays that the model needs."""
+        return {}
+
+    def alternatives(self, trials: Trials) -> Sequence[str]:
+        """Name the discrete variants, of which each subject uses one. Most models have none."""
+        return ()
+
+    def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
+        """Return the quantities for tables and summaries. By default they are the parameters."""
+        return [Quantity(p.name, params[p.name], p.axis, p.period) for p in self.parameters(trials)]
+
+    def refusal(self, trials: Trials) -> str | None:
+        """Say why the model does not apply to these trials, or return None if it does."""
+        return None
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        """Turn parameters into what `log_probs` takes, once per subject instead of once per row."""
+        return params
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "name" in vars(cls):
+            holder = REGISTRY.get(cls.name)
+            if holder is not None and holder.__module__.startswith("bayescat."):
+                raise ModelError(f"The name {cls.name!r} belongs to the built-in {holder.__name__}. Choose another.")
+            REGISTRY[cls.name] = cls
+
+    def __post_init__(self) -> None:
+        if "name" not in vars(type(self)):
+            raise ModelError(f"{type(self).__name__} needs a name of its own, such as name = 'my-model'.")
+        if isinstance(self.shared, str):
+            vars(self)["shared"] = (self.shared,)
+        for option in dataclasses.fields(self):
+            vars(self)[option.name] = freeze(getattr(self, option.name))
+        for name, kind in (("fixed", object), ("priors", Prior), ("formulas", str)):
+            given = getattr(self, name)
+            if not isinstance(given, Mapping) or not all(isinstance(value, kind) for value in given.values()):
+                what = {object: "values", Prior: "bayescat.Prior objects", str: "text such as '~ block'"}[kind]
+                raise ModelError(f"{name} must map parameter names to {what}, but is {given!r}.")
+        if not isinstance(self.lapse, bool):
+            raise ModelError("lapse is True or False. For a known rate, add fixed={'lapse': 0.05} to lapse=True.")
+
+    def _choose(self, option: str, *allowed: Any) -> None:
+        value = getattr(self, option)
+        if value not in allowed:
+            raise ModelError(f"{type(self).__name__} has no {option} {value!r}. {_choices(value, allowed)}")
+
+    def _mentions(self, *names: str) -> bool:
+        """Whether an option refers to one of these parameters. A model may choose its form by that."""
+        priors = (key.removesuffix("_sd").removesuffix("_effect") for key in self.priors)
+        return not {*self.fixed, *self.shared, *self.formulas, *priors}.isdisjoint(names)
+
+    def _options(self) -> dict[str, Any]:
+        """The options that differ from their defaults, the model's own first."""
+        general = [option.name for option in dataclasses.fields(Model)]
+        changed = {}
+        for option in sorted(dataclasses.fields(self), key=lambda option: option.name in general):
+            factory = option.default_factory
+            default = option.default if factory is dataclasses.MISSING else factory()
+            if getattr(self, option.name) != freeze(default):
+                changed[option.name] = getattr(self, option.name)
+        return changed
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}=<table>" if name == "memory" and isinstance(value, Mapping) else f"{name}={value!r}"
+            for name, value in self._options().items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def needs_two_categories(trials: Trials) -> str | None:
+    """The refusal of every model that draws a single bound."""
+    if len(trials.labels) == 2:
+        return None
+    responses = np.repeat(np.array(trials.labels, dtype=object), trials.counts.sum(axis=0))
+    found = f"{len(trials.labels)}, with responses {_columns.tally(responses)}"
+    return f"it is for two categories, and these data have {found}. If some are stray codes, give labels="
+
+
+def log_softmax(scores: Tensor) -> Tensor:
+    """Normalise log scores, shape (rows, categories), into log probabilities."""
+    if scores.type.shape[1] == 2:
+        odds = scores[:, 0] - scores[:, 1]
+        return pt.stack([-pt.softplus(-odds), -pt.softplus(odds)], axis=1)
+    return pt.special.log_softmax(scores, axis=1)

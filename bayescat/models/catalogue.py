@@ -1,0 +1,64 @@
+"""Models by name, and their form in a saved file."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from bayescat.data.trials import Trials
+from bayescat.errors import ModelError, _choices, _listing
+from bayescat.models import exemplar, linear, quadratic  # noqa: F401  (importing a model registers it)
+from bayescat.models.base import REGISTRY, Model
+from bayescat.models.prior import Prior
+
+
+def resolve(model: str | Model) -> Model:
+    """Return the model itself, or the named one with its default options."""
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, type) and issubclass(model, Model):
+        return model()
+    name = model.strip().lower() if isinstance(model, str) and model not in REGISTRY else model
+    if not isinstance(name, str) or name not in REGISTRY:
+        raise ModelError(f"There is no model {model!r}. {_choices(model, REGISTRY)}")
+    return REGISTRY[name]()
+
+
+def check_applies(model: Model, trials: Trials) -> None:
+    """Refuse a model that is not defined for these trials, and name those that are."""
+    if not isinstance(trials, Trials):
+        raise ModelError(f"Expected Trials, not {type(trials).__name__}. Wrap a table in Trials(frame, dims=[...]).")
+    reason = model.refusal(trials)
+    if reason is not None:
+        built_in = (kind for kind in REGISTRY.values() if kind.__module__.startswith("bayescat."))
+        apply = [kind.name for kind in built_in if kind().refusal(trials) is None]
+        others = f" With default options, these models apply: {_listing(apply, 30)}." if apply else ""
+        raise ModelError(f"{model!r} does not apply: {reason}.{others}")
+
+
+def to_json(value: Any) -> Any:
+    """Write a model with every option, so that a later change of default cannot alter it."""
+    if isinstance(value, Model):
+        options = {option.name: to_json(getattr(value, option.name)) for option in dataclasses.fields(value)}
+        return {"model": value.name, "options": options}
+    if isinstance(value, Prior):
+        return {"prior": value.family, "arguments": dict(value.arguments)}
+    if isinstance(value, Mapping):  # as pairs, because JSON would turn a label such as 1 into text
+        return {"pairs": [[key, to_json(item)] for key, item in value.items()]}
+    if isinstance(value, tuple):
+        return [to_json(item) for item in value]
+    return value if value is None or isinstance(value, int | float) else str(value)
+
+
+def from_json(value: Any) -> Any:
+    """Invert `to_json`."""
+    if isinstance(value, list):
+        return [from_json(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "pairs" in value:
+        return {key: from_json(item) for key, item in value["pairs"]}
+    if "prior" in value:
+        return Prior(value["prior"], **value["arguments"])
+    if value["model"] not in REGISTRY:
+        raise ModelError(f"The file holds the custom model {value['model']!r}. Define or import its class first.")
+    return REGISTRY[value["model"]](**{name: from_json(item) for name, item in value["options"].items()})

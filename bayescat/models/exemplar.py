@@ -1,0 +1,115 @@
+"""The exemplar models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data.trials import Trials
+from bayescat.models._links import Tensor
+from bayescat.models._memory import remember
+from bayescat.models._metric import _Similarity, bias_parameter, gamma_parameter
+from bayescat.models._ops import SummedSimilarity
+from bayescat.models.base import Tensors, log_softmax
+from bayescat.models.parameter import Parameter
+
+
+class _Exemplars(_Similarity):
+    """P(J) is proportional to beta_J (summed similarity to J)^gamma."""
+
+    kernel: Literal["fused", "plain"] = "fused"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._choose("kernel", "fused", "plain")
+
+    def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        memory = remember(trials, self.memory)
+        informed = (memory.sizes > 0).all(axis=1).astype(float)
+        return {"start": memory.start, "stop": memory.stop, "own": memory.own, "x": trials.stimuli, "informed": informed}
+
+    def constants(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        memory = remember(trials, self.memory)
+        return {"exemplars": memory.exemplars, "copies": memory.copies}
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        gamma = {"gamma": params["gamma"]} if "gamma" in params else {}
+        return {"map": self._map(params), "log_bias": pt.log(params["bias"]), **gamma}
+
+    def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
+        if self.kernel == "plain":
+            log_sums = self._plain_log_sums(params["map"], data)
+        else:
+            options = data["x"].type.shape[1], bool(self.transform), self._euclidean, self.similarity == "gaussian"
+            arrays = (data[name] for name in ("x", "exemplars", "copies", "start", "stop", "own"))
+            log_sums = SummedSimilarity(*options)(params["map"], *arrays)[0]
+        # Until every category has an exemplar there is nothing to compare, and the biases decide.
+        gain = params.get("gamma", 1.0) * data["informed"]
+        return log_softmax(params["log_bias"] + gain[:, None] * log_sums)
+
+    def _plain_log_sums(self, matrix: Tensor, data: Tensors) -> Tensor:
+        sums = []
+        for k in range(data["start"].type.shape[1]):
+            start, stop = data["start"][:, k, None], data["stop"][:, k, None]
+            slots = start + pt.arange(pt.maximum((stop - start).max(), 1))
+            index = pt.minimum(slots, data["copies"].shape[0] - 1)
+            copies = (data["copies"][index] - pt.eq(slots, data["own"][:, None])) * (slots < stop)
+            terms = self._log_similarity(matrix, data["x"][:, None, :] - data["exemplars"][index])
+            sums.append(pt.logsumexp(pt.where(copies > 0, terms + pt.log(pt.maximum(copies, 1)), -1e100), axis=1))
+        return pt.stack(sums, axis=1)
+
+
+class GCM(_Exemplars):
+    """Nosofsky's generalized context model (Maddox & Ashby, 1993, eqs. 6-9).
+
+    The distance to an exemplar e is d = c (sum_k w_k |x_k - e_k|^r)^(1/r), and P(J) is proportional to the
+    bias for J times the summed similarity to J's exemplars. It reports `c`, `w` and `bias`. With Gaussian
+    similarity, papers that write exp(-c d^2) give the square of this `c`.
+
+    Parameters
+    ----------
+    distance : {"euclidean", "cityblock"}
+        r = 2 or r = 1.
+    similarity : {"exponential", "gaussian"}
+        exp(-d) or exp(-d^2).
+    memory : {"others", "past", "all"} or pandas.DataFrame
+        The subject's other labelled trials; their earlier ones; all of them, which lets a trial see its own
+        label; or a table with the stimulus columns, a category column and, optionally, a subject column.
+        With counts, each labelled row is one exemplar, and "others" includes the row itself.
+    transform : {None, "rotation", "affine"}
+        Let the two attended axes turn by `theta` degrees and, under city-block distance, `shear`.
+    kernel : {"fused", "plain"}
+        The compiled loop, or the far slower graph of standard PyTensor operations that checks it.
+    fixed, shared, priors, formulas, lapse
+        As for every `Model`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.GCM(distance="cityblock", memory="past")
+    GCM(memory='past', distance='cityblock')
+    """
+
+    name = "gcm"
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        return [*self._metric_parameters(trials), bias_parameter()]
+
+
+class DEM(_Exemplars):
+    """The deterministic exemplar model (Maddox & Ashby, 1993, eqs. 10-12).
+
+    It is the `GCM`, with the same options, and each summed similarity raised to the power `gamma`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.DEM(similarity="gaussian")
+    DEM(similarity='gaussian')
+    """
+
+    name = "dem"
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        return [*self._metric_parameters(trials), bias_parameter(), gamma_parameter()]

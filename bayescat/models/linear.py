@@ -1,0 +1,111 @@
+"""The general linear classifier."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data.trials import Trials
+from bayescat.models import _scale
+from bayescat.models._links import Tensor
+from bayescat.models._ops import probit
+from bayescat.models.base import Model, Tensors, needs_two_categories
+from bayescat.models.parameter import Parameter, Quantity
+
+
+class _Bound(Model):
+    """A single bound between two categories, computed on standardised stimuli."""
+
+    def refusal(self, trials: Trials) -> str | None:
+        return needs_two_categories(trials) or _scale.constant_dimensions(trials)
+
+    def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        return {"z": (trials.stimuli - _scale.centre(trials)) / _scale.spread(trials)}
+
+    def constants(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        return {"centre": _scale.centre(trials)[None], "spread": _scale.spread(trials)[None]}
+
+
+def probit_coefficients() -> list[Parameter]:
+    """The z score for the second category at the mean stimulus, and its gain per standard deviation."""
+    return [Parameter("slopes", axis="dim", scale=2.0, spread=1.0), Parameter("offset", scale=1.0, spread=0.5)]
+
+
+def noise_parameter(trials: Trials, name: str = "noise", closed: bool = False) -> Parameter:
+    """A standard deviation in the units of the stimuli."""
+    return Parameter(name, "positive", typical=_scale.size(trials) / 2, spread=0.75, closed=closed)
+
+
+class GLC(_Bound):
+    """The general linear classifier of Maddox & Ashby (1993): P(A) = Phi(-(a.x + intercept) / noise), |a| = 1.
+
+    A is the first category in sorted order. It reports `a`, `intercept`, `noise`, the signed `distance` of
+    the mean stimulus from the bound and, in two dimensions, the bound's `angle`: its direction in degrees,
+    anticlockwise from the first dimension, with A on its left.
+
+    It is fitted as the probit coefficients `slopes` and `offset` on standardised stimuli, which have no wrap
+    or sign ambiguity. If an option names `angle`, `distance`, `intercept` or `noise`, it is fitted in those
+    terms instead. The options are those of every `Model`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.GLC(fixed={"angle": 45}, formulas={"noise": "~ block"})
+    GLC(fixed={'angle': 45}, formulas={'noise': '~ block'})
+    """
+
+    name = "glc"
+
+    @property
+    def _polar(self) -> bool:
+        return self._mentions("angle", "distance", "intercept", "noise")
+
+    def refusal(self, trials: Trials) -> str | None:
+        if self._polar and len(trials.dims) == 1:
+            return "in one dimension it has no angle. Use 'unidimensional', which is the same model with a noise"
+        return super().refusal(trials)
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        if not self._polar:
+            return probit_coefficients()
+        size, n_dims = _scale.size(trials), len(trials.dims)
+        axis = None if n_dims == 2 else tuple(str(k) for k in range(1, n_dims))
+        position = Parameter("distance", scale=size)
+        if self._mentions("intercept"):
+            position = Parameter("intercept", scale=size + np.linalg.norm(_scale.centre(trials)))
+        return [Parameter("angle", scale=180, spread=30, period=360, axis=axis), position, noise_parameter(trials)]
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        if not self._polar:
+            return params
+        a = _unit_vector(params["angle"])
+        distance = params["distance"] if "distance" in params else params["intercept"] + (a * data["centre"]).sum(1)
+        return {"slopes": a * data["spread"] / params["noise"][:, None], "offset": distance / params["noise"]}
+
+    def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
+        z = data["z"]
+        return probit(-params["offset"] - sum(params["slopes"][:, k] * z[:, k] for k in range(z.type.shape[1])))
+
+    def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
+        coefficients = self._coefficients(params, data)
+        gain = coefficients["slopes"] / data["spread"]
+        noise = 1 / pt.sqrt((gain**2).sum(axis=1))
+        a, distance = gain * noise[:, None], coefficients["offset"] * noise
+        angle = [Quantity("angle", pt.rad2deg(pt.arctan2(a[:, 0], -a[:, 1])), period=360)] if len(trials.dims) == 2 else []
+        return [
+            *angle,
+            Quantity("a", a, "dim"),
+            Quantity("intercept", distance - (a * data["centre"]).sum(axis=1)),
+            Quantity("distance", distance),
+            Quantity("noise", noise),
+        ]
+
+
+def _unit_vector(degrees: Tensor) -> Tensor:
+    """The bound's normal. The first angle is in the first two dimensions; each other tilts it towards one more."""
+    angles = [degrees] if degrees.ndim == 1 else [degrees[:, k] for k in range(degrees.type.shape[1])]
+    first, *tilts = (pt.deg2rad(angle) for angle in angles)
+    parts = [pt.sin(first), -pt.cos(first)]
+    for tilt in tilts:
+        parts = [*(part * pt.cos(tilt) for part in parts), pt.sin(tilt)]
+    return pt.stack(parts, axis=1)

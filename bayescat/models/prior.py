@@ -1,0 +1,78 @@
+"""Priors that the user states."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayescat.errors import ModelError, _choices
+from bayescat.models._frozen import FrozenMap
+
+# Each family's arguments and the lower end of its range. Arguments named in _POSITIVE must exceed zero.
+_FAMILIES: dict[str, tuple[tuple[str, ...], float]] = {
+    "Normal": (("mu", "sigma"), -np.inf),
+    "StudentT": (("nu", "mu", "sigma"), -np.inf),
+    "HalfNormal": (("sigma",), 0),
+    "HalfCauchy": (("beta",), 0),
+    "HalfStudentT": (("nu", "sigma"), 0),
+    "LogNormal": (("mu", "sigma"), 0),
+    "Exponential": (("lam",), 0),
+    "Gamma": (("alpha", "beta"), 0),
+    "Uniform": (("lower", "upper"), -np.inf),
+    "Beta": (("alpha", "beta"), 0),
+    "Dirichlet": (("a",), 0),
+}
+_POSITIVE = {"sigma", "nu", "lam", "alpha", "beta", "a"}
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Prior:
+    """A prior distribution, named and parameterised as in PyMC, on a parameter's own scale.
+
+    Parameters
+    ----------
+    family : str
+        Normal(mu, sigma), StudentT(nu, mu, sigma), HalfNormal(sigma), HalfCauchy(beta),
+        HalfStudentT(nu, sigma), LogNormal(mu, sigma), Exponential(lam), Gamma(alpha, beta),
+        Uniform(lower, upper), Beta(alpha, beta) or Dirichlet(a).
+    **arguments : float
+        All of the family's arguments. Only `a` is a sequence.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.GCM(priors={"c": bc.Prior("Uniform", lower=0, upper=5)})
+    GCM(priors={'c': Prior('Uniform', lower=0, upper=5)})
+    """
+
+    family: str
+    arguments: Mapping[str, Any]
+
+    def __init__(self, family: str, **arguments: Any) -> None:
+        if family not in _FAMILIES:
+            raise ModelError(f"There is no prior family {family!r}. {_choices(family, _FAMILIES)}")
+        names = _FAMILIES[family][0]
+        if set(arguments) != set(names):
+            raise ModelError(f"A {family} prior takes {', '.join(names)}, not {', '.join(arguments) or 'nothing'}.")
+        for name, value in arguments.items():
+            array = np.asarray(value)
+            if array.dtype.kind not in "iuf" or array.ndim != (name == "a") or not np.isfinite(array).all():
+                wanted = "a sequence of finite numbers" if name == "a" else "a finite number"
+                raise ModelError(f"{name} of a {family} prior must be {wanted}, not {value!r}.")
+            if name in _POSITIVE and (array <= 0).any():
+                raise ModelError(f"{name} of a {family} prior must be positive, not {value!r}.")
+        if family == "Uniform" and arguments["lower"] >= arguments["upper"]:
+            raise ModelError("A Uniform prior needs lower < upper.")
+        vars(self).update(family=family, arguments=FrozenMap({name: arguments[name] for name in names}))
+
+    @property
+    def _range(self) -> tuple[float, float]:
+        upper = 1 if self.family in ("Beta", "Dirichlet") else np.inf
+        return self.arguments.get("lower", _FAMILIES[self.family][1]), self.arguments.get("upper", upper)
+
+    def __str__(self) -> str:
+        return f"{self.family}({', '.join(f'{name}={value}' for name, value in self.arguments.items())})"
+
+    def __repr__(self) -> str:
+        return str(self).replace(f"{self.family}(", f"Prior({self.family!r}, ")
