@@ -1,0 +1,299 @@
+"""Categories as probability densities over the points of a shape (Cousineau, eqs. 1-2)."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import LOG_2PI, Array, as_finite, as_shapes, batches, frozen, logsumexp
+
+
+class Category(ABC):
+    """A density over shapes with a fixed number of points: a `GaussianCategory` or a `KernelCategory`."""
+
+    _centres: Array  # (centres, points, 2): the prototype, or every exemplar
+    _width: Array  # (points,): the spread about a centre
+
+    @property
+    def points(self) -> Array:
+        """The prototype, (points, 2): the mean of the density."""
+        return frozen(self._centres.mean(axis=0))
+
+    @property
+    def n_points(self) -> int:
+        """The number of points in a shape of this category."""
+        return self._centres.shape[1]
+
+    def log_lik(self, shapes: ArrayLike, *, per_dimension: bool = False) -> Array:
+        """The log density of each shape as it stands, with no transform undone.
+
+        Parameters
+        ----------
+        shapes : array (n, points, 2) or (points, 2)
+        per_dimension : bool, default False
+            Divide by the number of coordinates, to compare figures with different numbers of points.
+
+        Returns
+        -------
+        array (n,)
+        """
+        checked = self._matching(shapes)
+        parts = [checked[rows] for rows in batches(len(checked), self._centres.size)]
+        total = np.concatenate([self._log_density(part[..., 0], part[..., 1]) for part in parts])
+        return total / (2 * self.n_points) if per_dimension else total
+
+    def sample(self, n: int, *, seed: int | np.random.Generator | None = None) -> Array:
+        """Simulate `n` exemplars in canonical pose, as an array (n, points, 2)."""
+        return self._sample(n, np.random.default_rng(seed))
+
+    def marginal(self, point: int) -> "Category":
+        """The density of one point (counted from 0), as a category of one-point shapes."""
+        if not isinstance(point, int | np.integer) or not 0 <= point < self.n_points:
+            raise ValueError(f"point must be a whole number from 0 to {self.n_points - 1}, not {point!r}")
+        return self._marginal(point)
+
+    def _matching(self, shapes: ArrayLike, name: str = "the category") -> Array:
+        checked = as_shapes(shapes)
+        if checked.shape[1] != self.n_points:
+            raise ValueError(
+                f"the shapes have {checked.shape[1]} points but {name} has {self.n_points}; "
+                "points correspond by order, so the numbers must match"
+            )
+        return checked
+
+    def _extent(self, widths: float = 4.0) -> Array:
+        """Opposite corners of a box that holds nearly all of the density."""
+        margin = widths * self._width[:, None]
+        return np.array(
+            [(self._centres - margin).min(axis=(0, 1)), (self._centres + margin).max(axis=(0, 1))]
+        )
+
+    @abstractmethod
+    def _log_density(self, x: Any, y: Any, xp: Any = np) -> Any:
+        """From coordinates (..., points) to log densities (...)."""
+
+    @abstractmethod
+    def _sample(self, n: int, rng: np.random.Generator) -> Array: ...
+
+    @abstractmethod
+    def _marginal(self, point: int) -> "Category": ...
+
+
+def as_category(category: Any, name: str = "category") -> Category:
+    if not isinstance(category, Category):
+        raise TypeError(
+            f"{name} must be a GaussianCategory or a KernelCategory, not {type(category).__name__}"
+        )
+    return category
+
+
+class GaussianCategory(Category):
+    """A normal density about a prototype.
+
+    Parameters
+    ----------
+    points : array (points, 2)
+        The prototype.
+    sd : float or array (points,) or (points, 2), optional
+        Standard deviation of independent noise: one for all, one per point or one per coordinate.
+        It is 1 when neither `sd` nor `cov` is given.
+    cov : array (2 * points, 2 * points), (points, 2, 2) or (2, 2), optional
+        Covariance of the coordinates x1, y1, x2, y2, ...; or of each point's x and y; or one for all points.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> category = affine.GaussianCategory([[-2, 2], [2, 2], [0, 0], [3, -3], [-3, -3]], sd=1.0)
+    >>> category.log_lik(category.points).round(2)
+    array([-9.19])
+    >>> affine.GaussianCategory.estimate(category.sample(5000, seed=1)).sd.mean().round(1)
+    np.float64(1.0)
+    """
+
+    def __init__(
+        self, points: ArrayLike, sd: ArrayLike | None = None, *, cov: ArrayLike | None = None
+    ) -> None:
+        self._centres = frozen(as_shapes(points, "points"))
+        if len(self._centres) != 1:
+            raise ValueError(
+                "points must be one shape (points, 2); for exemplars use GaussianCategory.estimate"
+            )
+        if sd is not None and cov is not None:
+            raise ValueError("give sd or cov, not both")
+        count = self.n_points
+        self._cov = frozen(
+            _from_sd(1.0 if sd is None else sd, count) if cov is None else _from_cov(cov, count)
+        )
+        self._root = np.linalg.cholesky(self._cov)
+        self._whiten = np.linalg.inv(self._root)
+        self._log_peak = float(-count * LOG_2PI - np.log(np.diag(self._root)).sum())
+        self._width = self.sd.max(axis=1)
+        self._independent = np.count_nonzero(self._cov) == 2 * count
+        self._round = self._independent and bool((self.sd[:, 0] == self.sd[:, 1]).all())
+
+    @classmethod
+    def estimate(cls, exemplars: ArrayLike, *, covariance: str = "isotropic") -> Self:
+        """Estimate the mean and the unbiased covariance from exemplars in canonical pose.
+
+        For exemplars in unknown poses use `learn`.
+
+        Parameters
+        ----------
+        exemplars : array (n, points, 2)
+        covariance : {"isotropic", "diagonal", "point", "full"}
+            One variance for all coordinates; one for each; a 2 x 2 covariance for each point; or the
+            covariance of all coordinates, which needs more exemplars than coordinates.
+        """
+        shapes = as_shapes(exemplars, "exemplars")
+        n, size = len(shapes), 2 * shapes.shape[1]
+        needed = {"isotropic": 2, "diagonal": 2, "point": 3, "full": size + 1}
+        if covariance not in needed:
+            raise ValueError(f"covariance must be one of {', '.join(needed)}, not {covariance!r}")
+        if n < needed[covariance]:
+            raise ValueError(
+                f"covariance={covariance!r} needs {needed[covariance]} exemplars or more, not {n}"
+            )
+        # Differences from one exemplar make a constant coordinate's variance exactly zero.
+        cov = np.cov((shapes - shapes[0]).reshape(n, size), rowvar=False)
+        if covariance == "isotropic":
+            cov = np.eye(size) * np.trace(cov) / size
+        elif covariance != "full":
+            block = 2 if covariance == "point" else 1
+            cov = cov * np.kron(np.eye(size // block), np.ones((block, block)))
+        if not _positive_definite(cov):
+            raise ValueError(
+                f"the exemplars do not vary in every direction, so the {covariance} covariance is singular"
+            )
+        return cls(shapes.mean(axis=0), cov=cov)
+
+    @property
+    def cov(self) -> Array:
+        """The covariance of x1, y1, x2, y2, ..."""
+        return self._cov
+
+    @property
+    def sd(self) -> Array:
+        """The standard deviation of each coordinate, (points, 2)."""
+        return np.sqrt(np.diag(self._cov)).reshape(-1, 2)
+
+    def _log_density(self, x: Any, y: Any, xp: Any = np) -> Any:
+        dx, dy = x - self._centres[0, :, 0], y - self._centres[0, :, 1]
+        if self._independent:
+            squares = (dx / self.sd[:, 0]) ** 2 + (dy / self.sd[:, 1]) ** 2
+        else:
+            squares = (dx @ self._whiten.T[0::2] + dy @ self._whiten.T[1::2]) ** 2
+        return self._log_peak - 0.5 * squares.sum(axis=-1)
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Array:
+        noise = rng.standard_normal((n, 2 * self.n_points)) @ self._root.T
+        return self._centres + noise.reshape(n, self.n_points, 2)
+
+    def _marginal(self, point: int) -> Category:
+        own = slice(2 * point, 2 * point + 2)
+        return GaussianCategory(self.points[[point]], cov=self._cov[own, own])
+
+    def __repr__(self) -> str:
+        correlated = "" if self._independent else ", correlated"
+        return f"GaussianCategory({self.n_points} points, sd {_span(self.sd)}{correlated})"
+
+
+class KernelCategory(Category):
+    """A kernel estimate from exemplars in canonical pose.
+
+    Each point has its own two-dimensional estimate, with a round Gaussian kernel, and points are independent.
+
+    Parameters
+    ----------
+    exemplars : array (n, points, 2)
+    bandwidth : float or array (points,), optional
+        The kernel's standard deviation. The default is Silverman's rule in two dimensions,
+        ``s * n ** (-1 / 6)``, where ``s ** 2`` is the mean of the point's sample variances in x and y.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> exemplars = affine.GaussianCategory([[0, 4], [-3, -2], [3, -2]]).sample(4096, seed=1)
+    >>> affine.KernelCategory(exemplars).bandwidth.round(2)
+    array([0.25, 0.25, 0.25])
+    """
+
+    def __init__(self, exemplars: ArrayLike, bandwidth: ArrayLike | None = None) -> None:
+        self._centres = frozen(as_shapes(exemplars, "exemplars"))
+        n = len(self._centres)
+        if bandwidth is None:
+            if n < 2:
+                raise ValueError("Silverman's bandwidth needs 2 exemplars or more; give a bandwidth")
+            width = np.sqrt((self._centres - self._centres[0]).var(axis=0, ddof=1).mean(axis=1)) * n ** (
+                -1 / 6
+            )
+            if (width == 0).any():
+                raise ValueError(f"point {width.argmin()} is the same in every exemplar; give a bandwidth")
+        else:
+            width = as_finite(bandwidth, "bandwidth")
+            if width.shape not in ((), (self.n_points,)) or (width <= 0).any():
+                raise ValueError(f"bandwidth must be one positive number, or {self.n_points} (one per point)")
+        self._width = np.broadcast_to(width, self.n_points)
+
+    @property
+    def exemplars(self) -> Array:
+        """The exemplars, (n, points, 2)."""
+        return self._centres
+
+    @property
+    def bandwidth(self) -> Array:
+        """The kernel's standard deviation at each point."""
+        return self._width
+
+    def _log_density(self, x: Any, y: Any, xp: Any = np) -> Any:
+        unit = np.sqrt(0.5) / self._width
+        centre_x, centre_y = np.ascontiguousarray(self._centres.T) * unit[:, None]
+        exponent = -(((x * unit)[..., None] - centre_x) ** 2) - ((y * unit)[..., None] - centre_y) ** 2
+        constant = np.log(2 * np.pi * self._width**2 * len(self._centres)).sum()
+        return logsumexp(exponent, xp).sum(axis=-1) - constant
+
+    def _sample(self, n: int, rng: np.random.Generator) -> Array:
+        chosen = rng.integers(len(self._centres), size=(n, self.n_points))
+        noise = rng.standard_normal((n, self.n_points, 2)) * self._width[:, None]
+        return self._centres[chosen, np.arange(self.n_points)] + noise
+
+    def _marginal(self, point: int) -> Category:
+        return KernelCategory(self._centres[:, [point]], self._width[point])
+
+    def __repr__(self) -> str:
+        count = len(self._centres)
+        return f"KernelCategory({self.n_points} points, {count} exemplars, bandwidth {_span(self._width)})"
+
+
+def _span(values: Array) -> str:
+    return " to ".join(dict.fromkeys((f"{values.min():.3g}", f"{values.max():.3g}")))
+
+
+def _from_sd(sd: ArrayLike, count: int) -> Array:
+    given = as_finite(sd, "sd")
+    if given.shape not in ((), (count,), (count, 2)):
+        raise ValueError(f"sd must be a number or an array ({count},) or ({count}, 2), not {given.shape}")
+    if (given <= 0).any():
+        raise ValueError("sd must be positive")
+    return np.diag(np.broadcast_to(given[:, None] if given.ndim == 1 else given, (count, 2)).ravel() ** 2)
+
+
+def _from_cov(cov: ArrayLike, count: int) -> Array:
+    given, size = as_finite(cov, "cov"), 2 * count
+    if given.shape in ((2, 2), (count, 2, 2)):
+        blocks = np.broadcast_to(given, (count, 2, 2))
+        given = np.einsum("kl,kij->kilj", np.eye(count), blocks).reshape(size, size)
+    if given.shape != (size, size):
+        raise ValueError(
+            f"cov must be an array ({size}, {size}), ({count}, 2, 2) or (2, 2), not {given.shape}"
+        )
+    if np.abs(given - given.T).max() > 1e-8 * np.abs(given).max() or not _positive_definite(given):
+        raise ValueError("cov must be symmetric and positive definite")
+    return (given + given.T) / 2
+
+
+def _positive_definite(cov: Array) -> bool:
+    variance = np.diag(cov)
+    return bool(
+        (variance > 0).all() and np.linalg.eigvalsh(cov / np.sqrt(np.outer(variance, variance)))[0] > 1e-12
+    )

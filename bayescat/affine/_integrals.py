@@ -1,0 +1,76 @@
+"""Expectations of powers under normal densities: what the Jacobian turns a Gaussian integral into."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from ._arrays import Array, logsumexp
+
+_DETERMINANT = 0.5 * np.fliplr(np.diag([1.0, -1.0, -1.0, 1.0]))  # ad - bc as a quadratic form
+
+
+def log_radial_moment(mean: Array, variance: Array, order: int) -> Array:
+    """log E |w|^(2 order) for independent normal components, from the cumulants of |w|^2.
+
+    With d[k] = E |w|^(2k) / (2^k k!) and s[j] = sum(variance^j + j variance^(j - 1) mean^2), the recursion
+    is d[k] = sum_j s[j] d[k - j] / (2k). Every term is positive, so it runs safely in logs.
+    """
+    j = np.arange(1, order + 1)[:, None]
+    log_s = logsumexp(
+        (j - 1) * np.log(variance[:, None]) + np.log(variance[:, None] + j * mean[:, None] ** 2)
+    )
+    log_d = np.zeros((len(mean), order + 1))
+    for k in range(1, order + 1):
+        log_d[:, k] = logsumexp(log_s[:, :k] + log_d[:, k - 1 :: -1]) - np.log(2 * k)
+    return log_d[:, order] + order * np.log(2) + gammaln(order + 1)
+
+
+def log_scale_integral(mean: Array, precision: Array, power: int) -> Array:
+    """The log of the integral of w^power exp(-precision (w - mean)^2 / 2) d(log w).
+
+    The integrand is smooth with one peak, so the trapezoid rule about it is good to about 1e-9.
+    """
+    z = mean * np.sqrt(precision)
+    root = np.sqrt(z**2 + 4 * power)
+    peak = np.where(z > 0, (z + root) / 2, 2 * power / (root + np.abs(z)))
+    step = 0.4 / np.sqrt(power + peak**2)
+    log_w = np.log(peak)[:, None] + step[:, None] * np.arange(-120, 25)
+    terms = power * log_w - 0.5 * (np.exp(log_w) - z[:, None]) ** 2
+    return logsumexp(terms) + np.log(step) - 0.5 * power * np.log(precision)
+
+
+def log_determinant_moment(mean: Array, precision_root: Array, order: int) -> Array:
+    """log E [det(W)^order; det(W) > 0] for 2 x 2 matrices with normal entries (n, 4).
+
+    det(W) is a sum of lambda_i (z_i + delta_i)^2, with a known moment generating function M. The
+    expectation is order! / (2 pi i) times the integral of M(s) / s^(order + 1) along a vertical line. On the
+    line through the saddle point, the integrand is largest on the real axis and hardly oscillates.
+    """
+    root = np.linalg.inv(precision_root)
+    values, axes = np.linalg.eigh(root @ _DETERMINANT @ root.mT)
+    shift = np.einsum("nj,nji,nik->nk", mean, precision_root, axes) ** 2
+    # In these units M is finite for s below 1.
+    unit = 2 * values[:, -1]
+    ratio = values / values[:, -1:]
+
+    def log_integrand(s: Array) -> Array:
+        rest = 1 - ratio * s[..., None]
+        return 0.5 * (shift * ratio * s[..., None] / rest - np.log(rest)).sum(axis=-1) - (order + 1) * np.log(
+            s
+        )
+
+    logit = np.full(len(mean), -20.0)
+    for step in 50 / 2.0 ** np.arange(1, 50):
+        saddle = 1 / (1 + np.exp(-logit))
+        rest = 1 - ratio * saddle[:, None]
+        logit -= step * np.sign(0.5 * (ratio / rest * (1 + shift / rest)).sum(axis=1) - (order + 1) / saddle)
+    width = (
+        0.5 * ((ratio / rest) ** 2 * (1 + 2 * shift / rest)).sum(axis=1) + (order + 1) / saddle**2
+    ) ** -0.5
+    # Spacing the nodes by sinh reaches tails that fall only as a power.
+    spacing = 0.04
+    nodes = spacing * (np.arange(300) + 0.5)[:, None]
+    peak = log_integrand(saddle)
+    terms = np.exp(log_integrand(saddle + 1j * width * np.sinh(nodes)) - peak).real * np.cosh(nodes)
+    return (
+        gammaln(order + 1) + order * np.log(unit) + peak + np.log(terms.sum(axis=0) * spacing * width / np.pi)
+    )

@@ -1,0 +1,209 @@
+"""Learning categories from labelled exemplars that no supervisor has posed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, as_labels, as_shapes, label_coordinate
+from ._categories import GaussianCategory
+from ._family import Family
+from ._gibbs import Gibbs
+from ._summary import Sampled, check_sampler, describe, diagnose
+from ._superimpose import fit_onto, shape_directions, shared_pattern, superimpose
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
+    """The result of `learn`: a mapping from each label to its `GaussianCategory` at the posterior mean.
+
+    Attributes
+    ----------
+    idata : xarray.DataTree
+        Its ``posterior`` holds ``prototype`` (chain, draw, label, point, axis) and ``sd`` (chain, draw,
+        label), the root mean variance of a coordinate.
+    shrinkage : float
+        How far the shared covariance was shrunk towards round noise, from 0 to 1.
+    converged : bool
+    """
+
+    def __init__(
+        self, idata: "xr.DataTree", labels: list[Any], pattern: Array, shrinkage: float, family: Family
+    ) -> None:
+        self.idata, self.shrinkage, self._family = idata, shrinkage, family
+        prototypes = idata["posterior"]["prototype"].to_numpy().mean(axis=(0, 1))
+        spreads = idata["posterior"]["sd"].to_numpy().mean(axis=(0, 1))
+        self._categories = {
+            label: GaussianCategory(prototype, cov=sd**2 * pattern)
+            for label, prototype, sd in zip(labels, prototypes, spreads, strict=True)
+        }
+        names = ["sd", *(f"{axis}{point + 1}" for point in range(prototypes.shape[1]) for axis in "xy")]
+        index = pd.MultiIndex.from_tuples(
+            [(a, b) for a in labels for b in names], names=["label", "parameter"]
+        )
+        self._diagnostics = pd.DataFrame(np.column_stack(diagnose(self._draws())), index, ["r_hat", "ess"])
+
+    def _draws(self) -> Array:
+        sd, prototype = (self.idata["posterior"][name].to_numpy() for name in ("sd", "prototype"))
+        return np.concatenate([sd[..., None], prototype.reshape(*sd.shape, -1)], axis=-1).reshape(
+            *sd.shape[:2], -1
+        )
+
+    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+        """One row for each category's spread (``sd``) and each coordinate of its prototype (``x1``, ...).
+
+        Parameters
+        ----------
+        prob : float, default 0.9
+            The mass of the equal-tailed interval.
+
+        Returns
+        -------
+        DataFrame
+            Indexed by ``label`` and ``parameter``.
+
+            - ``mean``, ``sd``, ``median``, ``lower``, ``upper``: of the posterior, in the conventional pose.
+            - ``r_hat``, ``ess``, ``converged``: rank R-hat, bulk effective sample size, and the verdict.
+        """
+        return self._with_diagnostics([describe(self._draws(), prob)])
+
+    def _title(self) -> str:
+        return f"{len(self)} categories learned up to a {self._family.name} transform, with 90% intervals"
+
+    def __getitem__(self, label: Any) -> GaussianCategory:
+        return self._categories[label]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._categories)
+
+    def __len__(self) -> int:
+        return len(self._categories)
+
+
+def learn(
+    shapes: ArrayLike,
+    labels: ArrayLike,
+    transform: str = "similarity",
+    *,
+    covariance: str = "shared",
+    draws: int = 1000,
+    tune: int = 100,
+    chains: int = 4,
+    seed: int | None = 0,
+) -> LearnedCategories:
+    """Estimate each category's prototype and spread from exemplars in unknown poses.
+
+    The model is exemplar = T(prototype + noise), with each exemplar's T integrated out by Gibbs sampling.
+    The data cannot say how a prototype itself is posed, so where `transform` leaves that free:
+
+    - its centroid is at the origin;
+    - the geometric mean of its exemplars' scales is 1, and they have no average shear or stretch;
+    - the first label's prototype faces the way of its first exemplar, and the others face the way of that.
+
+    Parameters
+    ----------
+    shapes : array (n, points, 2)
+    labels : array (n,)
+        Each category needs two exemplars or more.
+    transform : str, default "similarity"
+        See `align`.
+    covariance : {"shared", "isotropic"}
+        Each category has its own amount of noise. Its pattern over coordinates is either shared by the
+        categories, estimated beforehand and shrunk towards independence as far as the data allow; or
+        independent and the same at every point.
+    draws, tune, chains : int
+        Settings of the sampler.
+    seed : int or None, default 0
+
+    Returns
+    -------
+    LearnedCategories
+        A mapping from label to category, ready for `classify`, that also holds the posterior.
+
+    Warns
+    -----
+    RuntimeWarning
+        If sampling did not converge.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from bayescat import affine
+    >>> kite = affine.GaussianCategory([[0, 6], [3, 2], [0, -8], [-3, 2]], sd=0.5)
+    >>> shapes = affine.Transform(angle=np.linspace(-3, 3, 200))(kite.sample(200, seed=1))
+    >>> learned = affine.learn(shapes, ["kite"] * 200, "rigid")
+    >>> learned["kite"].sd.mean().round(1)
+    np.float64(0.5)
+    """
+    family = Family.parse(transform)
+    checked = as_shapes(shapes)
+    codes, names = as_labels(labels, len(checked), "labels")
+    family.check_shapes(checked)
+    check_sampler(draws, tune, chains)
+    if covariance not in ("shared", "isotropic"):
+        raise ValueError(f"covariance must be 'shared' or 'isotropic', not {covariance!r}")
+    if checked[0].size <= len(family.coordinates):
+        raise ValueError(
+            f"a transform of kind {transform!r} maps any {checked.shape[1]} point(s) onto any others, "
+            "so there is no shape to learn; use more points or fewer transforms"
+        )
+    members = [checked[codes == code] for code in range(len(names))]
+    means, residuals = _first_estimates(members, names, family)
+    free = [shape_directions(mean, family) for mean in means]
+    pattern, shrinkage = np.eye(checked[0].size), 1.0
+    if covariance == "shared":
+        pattern, shrinkage = shared_pattern(residuals, free)
+
+    rng = np.random.default_rng(seed)
+    prototypes, spreads = [], []
+    for exemplars, mean, residual, directions in zip(members, means, residuals, free, strict=True):
+        scores = residual.reshape(len(residual), -1) @ directions
+        squares = (scores * np.linalg.solve(directions.T @ pattern @ directions, scores.T).T).sum()
+        sd = np.sqrt(squares / (scores.size - directions.shape[1]))
+        start = GaussianCategory(mean, cov=sd**2 * pattern)
+        prototype, spread = Gibbs(exemplars, start, directions, family, chains, rng).sample(tune, draws)
+        prototypes.append(prototype)
+        spreads.append(spread)
+
+    import xarray as xr
+
+    dims = ("chain", "draw", "label", "point", "axis")
+    coords = [range(chains), range(draws), label_coordinate(names), range(checked.shape[1]), ["x", "y"]]
+    variables = {
+        "prototype": (dims, np.stack(prototypes, axis=2)),
+        "sd": (dims[:3], np.stack(spreads, axis=2)),
+    }
+    idata = xr.DataTree.from_dict({"posterior": xr.Dataset(variables, dict(zip(dims, coords, strict=True)))})
+    result = LearnedCategories(idata, names, pattern, shrinkage, family)
+    result._warn_unless_converged("Raise draws; if that fails, the noise may swamp the prototype.")
+    return result
+
+
+def _first_estimates(
+    members: list[Array], names: list[Any], family: Family
+) -> tuple[list[Array], list[Array]]:
+    """Each category's mean shape in the conventional pose, and its exemplars' deviations from it."""
+    turning = replace(family, scale=False, translation=False, shear=False, stretch=False)
+    means: list[Array] = []
+    residuals = []
+    for name, exemplars in zip(names, members, strict=True):
+        if len(exemplars) < 2:
+            raise ValueError(f"category {name!r} has one exemplar; learning its spread needs two or more")
+        mean, fitted = superimpose(exemplars, family)
+        facing = means[0] if means else exemplars[0] - family.pivot(exemplars)[0]
+        turned = fit_onto(mean[None], facing, turning)[0]
+        residual = fit_onto(fitted, turned, turning) if family.rotation or family.reflection else fitted
+        residual = residual - residual.mean(axis=0)
+        if np.abs(residual).max() <= 1e-9 * np.abs(fitted).max():
+            raise ValueError(
+                f"the exemplars of category {name!r} differ only in pose, so its spread would be zero; "
+                "make it with GaussianCategory(points, sd=...)"
+            )
+        means.append(turned)
+        residuals.append(residual)
+    return means, residuals
