@@ -16,6 +16,10 @@ class ModelError(BayescatError):
     """A model or its options are unknown, contradictory or do not apply to the data."""
 
 
+class NotApplicableError(ModelError):
+    """A model is not defined for these trials."""
+
+
 class FileFormatError(BayescatError):
     """A file is not a result that this version of bayescat can open."""
 

@@ -136,8 +136,12 @@ class Trials:
             raise DataError(f"The labels in counts must be distinct and not blank, but are {list(counts)}.")
         columns = tuple(by_label[key] for key in labels)
         table = np.column_stack([_whole_numbers(_columns.require(frame, name, "count")) for name in columns])
+        return cls._assemble(frame, dims, subject, category, columns, labels, table, frame.iloc[:0])
+
+    @classmethod
+    def _assemble(cls, *parts: Any) -> Self:
         trials = cls.__new__(cls)
-        trials._fill(frame, dims, subject, category, columns, labels, table, frame.iloc[:0])
+        trials._fill(*parts)
         return trials
 
     def _fill(
@@ -209,10 +213,19 @@ class Trials:
             raise DataError(f"select needs one True or False for each of the {len(self._frame)} rows.")
         if not mask.any():
             raise DataError("The selection has no rows.")
-        part = Trials.__new__(Trials)
+        return self._like(self._frame[mask], self.counts[mask])
+
+    def _like(self, frame: pd.DataFrame, counts: np.ndarray) -> "Trials":
         roles = (self.dims, self._subject, self._category, self._response, self.labels)
-        part._fill(self._frame[mask], *roles, self.counts[mask], self._frame.iloc[:0])
-        return part
+        return Trials._assemble(frame, *roles, counts, self._frame.iloc[:0])
+
+    def _with_probes(self, subject: int, stimuli: np.ndarray) -> "Trials":
+        """Append stimuli, without labels or responses, that are otherwise like the subject's last row."""
+        last = np.flatnonzero(self.subject_index == subject)[-1]
+        probes = self._frame.iloc[[last] * len(stimuli)].assign(**dict(zip(self.dims, stimuli.T, strict=True)))
+        probes = probes.drop(columns=[self._category] if self._category else [])
+        counts = np.vstack([self.counts, np.zeros((len(stimuli), len(self.labels)), dtype=np.int64)])
+        return self._like(pd.concat([self._frame, probes], ignore_index=True), counts)
 
     def _split(self, by: str) -> dict[Any, "Trials"]:
         column = _columns.require(self._frame, by, "grouping")

@@ -29,7 +29,7 @@ def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = 
     A `brief` function keeps the interpreter's lock, because handing it over would take longer than the call.
     """
     linker = NumbaLinker() if brief else _ThreadedLinker()
-    mode = Mode(linker, get_mode("NUMBA").provided_optimizer).including("local_remove_check_parameter")
+    mode = Mode(linker, get_mode("NUMBA").provided_optimizer)
     function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
     jitted = function.vm.jit_fn
     constants = [np.array(variable.get_value(), order="C") for variable in function.get_shared()]

@@ -35,6 +35,8 @@ def model_coords(problem: Problem, variables: Iterable["Variable"]) -> dict[str,
     for name, table in (("cell", problem.group_grid), ("occasion", problem.occasions)):
         if describe(table):
             coords[name] = describe(table)
+    if problem.alternatives:
+        coords["option"] = list(problem.alternatives)
     for variable in variables:
         coords |= variable.coords
     return coords

@@ -1,14 +1,18 @@
 """The log density of the PyMC model as a function of flat arrays, with discrete alternatives summed out."""
 
+from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph.replace import graph_replace, vectorize_graph
+from pytensor.graph.rewriting.utils import rewrite_graph
 
 from bayescat.inference._compile import compiled, interpreted
 from bayescat.inference._pooling import Role, Variable
 from bayescat.inference.hierarchy import Hierarchy
+
+type Variables = dict[str, tuple[tuple[str, ...], np.ndarray]]  # dimensions and draws, by name
 
 
 class Density:
@@ -38,12 +42,15 @@ class Density:
             self._values[variable.name] = flat.reshape((*[self._own.shape[0]] * local, *variable.shape))
         # A variable with the user's prior is sampled as its link coordinate, so no round trip is needed.
         tensors = {v.name: pt.exp(self._values[v.name]) if v.role.is_sd else self._values[v.name] for v in variables}
-        coordinates = pt.concatenate(hierarchy.coordinates(problem.cells, problem.cell_subject, tensors), axis=1)
+        parts = hierarchy.coordinates(problem.cells, problem.cell_subject, tensors)
+        coordinates = pt.concatenate(parts, axis=1) if parts else pt.zeros((len(problem.cells), 0))
         self._swap = {model.rvs_to_values[hierarchy.random[name]]: value for name, value in self._values.items()}
         log_prior = graph_replace(model.logp(), self._swap, strict=False)
+        log_prior = rewrite_graph(log_prior, include=["local_remove_check_parameter"])
         pull = coordinates.type("pull")
         gradients = pt.grad(log_prior + (pull * coordinates).sum(), [self._common, self._own], disconnected_inputs="ignore")
-        self._priors = compiled([self._common, self._own, pull], [coordinates, log_prior, *gradients], brief=True)
+        graph = [self._common, self._own, pull], [coordinates, log_prior, *gradients]
+        self._priors = compiled(*graph, brief=True) if parts else interpreted(*graph)
         self._no_pull = np.zeros((len(problem.cells), problem.n_coordinates))
         self._likelihood = problem.likelihood(problem.rows)
         self._chooser = problem.cell_subject[problem.rows.cell] * (hierarchy.pooling != "complete")
@@ -68,7 +75,7 @@ class Density:
         _, log_prior, *gradients = self._priors(common, own, np.ascontiguousarray(pull))
         return float(log_lik) + float(log_prior), gradients[0], gradients[1]
 
-    def _mixture(self, variants: list[np.ndarray]) -> tuple[float, np.ndarray]:
+    def _mixture(self, variants: Sequence[np.ndarray]) -> tuple[float, np.ndarray]:
         """The log-likelihood averaged over alternatives, and each one's probability for each subject."""
         counts = self.problem.rows.counts
         by_row = np.stack([np.einsum("rk,rk->r", np.maximum(each, -1e100), counts) for each in variants])
@@ -77,14 +84,22 @@ class Density:
         shares = np.exp(totals - top)
         return float((top + np.log(shares.mean(axis=0))).sum()), shares / shares.sum(axis=0)
 
-    def alternative_probabilities(self, common: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """Return shape (subjects, alternatives), with one row under complete pooling."""
-        return self._mixture(list(self._likelihood(self._priors(common, own, self._no_pull)[0])[2:]))[1].T
+    def alternatives(self, common: np.ndarray, own: np.ndarray, rng: np.random.Generator) -> Variables:
+        """Return each alternative's probability given each draw, and one alternative drawn by them."""
+        leading = common.shape[:2]
+        points = (self._priors(common[at], own[at], self._no_pull)[0] for at in np.ndindex(leading))
+        shares = np.array([self._mixture(self._likelihood(point)[2:])[1].T for point in points])
+        dims = () if self.hierarchy.pooling == "complete" else ("subject",)
+        shares = shares.reshape(*leading, *shares.shape[2 - len(dims) :])
+        drawn = (shares.cumsum(axis=-1)[..., :-1] < rng.random((*shares.shape[:-1], 1))).sum(axis=-1)
+        return {"alternative": (dims, drawn), "alternative_probability": ((*dims, "option"), shares)}
 
-    def variables(self, common: np.ndarray, own: np.ndarray) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+    def variables(self, common: np.ndarray, own: np.ndarray) -> Variables:
         """Return the dimensions and values of the PyMC model's variables, for draws along leading axes."""
         model = self.hierarchy.model
         named = [*model.free_RVs, *model.deterministics]
+        if not named:
+            return {}
         outputs = graph_replace(model.replace_rvs_by_values(named), self._swap, strict=False)
         batches = {self._common: pt.dtensor3(), self._own: pt.dtensor4()}
         values = interpreted(list(batches.values()), vectorize_graph(outputs, batches))(common, own)

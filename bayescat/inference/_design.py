@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -121,11 +121,12 @@ def within_subjects(trials: Trials, variables: Iterable[str]) -> list[str]:
     return [name for name in variables if trials._frame[name].groupby(trials.subject_index).nunique().max() > 1]
 
 
-def grid(frame: pd.DataFrame, designs: Iterable[Design], **given: Any) -> pd.DataFrame:
+def grid(frame: pd.DataFrame, designs: Iterable[Design], given: Mapping[str, Any] | None = None) -> pd.DataFrame:
     """Cross the values at which results are reported.
 
     They are a variable's levels or, for a covariate with many values, its quartiles.
     """
+    given = given or {}
     factors = {
         str(variable)
         for spec in (each.effects._spec for each in designs if each.effects.names)

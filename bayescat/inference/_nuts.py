@@ -1,7 +1,9 @@
 """Running nutpie's NUTS: warm-up windows that learn the geometry, then the draws."""
 
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from bayescat.inference._geometry import Geometry
 from bayescat.inference._optimise import Space, Subject, optimise, search
 from bayescat.inference._pooling import Role, Variable
 
+_TARGETS = (0.85, 0.95, 0.99)
+
 
 @dataclass(frozen=True)
 class Draws:
@@ -22,12 +26,21 @@ class Draws:
     common: np.ndarray
     own: np.ndarray
     stats: xr.Dataset
+    target_accept: float
+    abandoned: list[float] = field(default_factory=list)  # the targets of earlier runs, which diverged
+
+
+class _Diverged(Exception):
+    """A run that may be abandoned has diverged after tuning."""
 
 
 def sample(
-    density: Density, *, draws: int, tune: int, chains: int, cores: int, seed: int, target_accept: float, progress: bool
+    density: Density, *, draws: int, tune: int, chains: int, cores: int, seed: int, target_accept: float | None, progress: bool
 ) -> Draws:
     """Sample the posterior. The geometry is fixed before the final run, so that run is ordinary NUTS."""
+    if not density.problem.blocks:  # with no free parameter every draw is the same
+        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
+        return Draws(np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan)
     seeds = np.random.SeedSequence(seed).generate_state(4).tolist()
     geometry = _first_geometry(density, seeds[0])
 
@@ -38,11 +51,19 @@ def sample(
     needed = 4 * max(density.n_own + density.n_means, density.n_common)
     for window, (least, depth) in enumerate([(60, 4), (200, 4)]):
         settings = {"tune": 40, "draws": -(-max(least, needed) // chains), "maxdepth": depth, "chains": chains}
-        pilot = _run(density, geometry, start, **settings, cores=cores, seed=seeds[1 + window], progress_bar=False)
+        pilot = _run(density, geometry, start, **settings, cores=cores, seed=seeds[1 + window], target_accept=0.8, progress_bar=False)
         geometry = geometry.refitted(density, np.concatenate(pilot.common), np.concatenate(pilot.own))
         start = _continuation(geometry, pilot)
-    settings = {"tune": tune, "draws": draws, "chains": chains, "cores": cores, "seed": seeds[3]}
-    return _run(density, geometry, start, **settings, target_accept=target_accept, progress_bar=progress)
+    final = {"tune": tune, "draws": draws, "chains": chains, "cores": cores, "seed": seeds[3], "progress_bar": progress}
+    *tries, last = _TARGETS if target_accept is None else [target_accept]
+    for count, target in enumerate(tries):
+        try:
+            result = _run(density, geometry, start, **final, target_accept=target, strict=True)
+            return replace(result, abandoned=tries[:count])
+        except _Diverged:
+            if progress:
+                print(f"A divergence at target_accept={target}: starting again with smaller steps", file=sys.stderr)
+    return replace(_run(density, geometry, start, **final, target_accept=last), abandoned=tries)
 
 
 def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarray]:
@@ -55,7 +76,7 @@ def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarra
     return start
 
 
-def _run(density: Density, geometry: Geometry, start: Callable[[int], np.ndarray], **settings: Any) -> Draws:
+def _run(density: Density, geometry: Geometry, start: Callable[[int], np.ndarray], strict: bool = False, **settings: Any) -> Draws:
     def log_density(vector: np.ndarray) -> tuple[float, np.ndarray]:
         return geometry.log_density(density, vector)
 
@@ -74,16 +95,29 @@ def _run(density: Density, geometry: Geometry, start: Callable[[int], np.ndarray
         ["position"],
         make_initial_point_fn=start,
     )
+    diverged = []
+
+    def watch(chains: list[Any]) -> None:
+        if strict and any(draw >= settings["tune"] for chain in chains for draw in chain.divergent_draws):
+            diverged.append(True)
+
     # A blocking call would swallow Ctrl-C and return the draws so far as if they were all.
-    sampler = nutpie.sample(model, blocking=False, save_warmup=False, **settings)
+    sampler = nutpie.sample(model, blocking=False, save_warmup=False, progress_callback=watch, **settings)
+    trace = None
     try:
-        trace = sampler.wait()
-    except BaseException:
-        sampler.cancel()
-        raise
+        while trace is None and not diverged:
+            with suppress(TimeoutError):
+                trace = sampler.wait(timeout=0.25)
+        if trace is None or (strict and trace["sample_stats"]["diverging"].any()):
+            raise _Diverged
+    finally:
+        if trace is None:
+            sampler.cancel()
     position = trace["posterior"]["position"].to_numpy()
     own = position[..., density.n_common :].reshape(*position.shape[:2], density.n_subjects, density.n_own)
-    return Draws(np.ascontiguousarray(position[..., : density.n_common]), own.copy(), trace["sample_stats"].to_dataset())
+    stats = trace["sample_stats"].to_dataset()
+    stats = stats[[name for name, values in stats.items() if values.dtype.kind in "biuf"]]
+    return Draws(position[..., : density.n_common].copy(), own.copy(), stats, settings["target_accept"])
 
 
 def _first_geometry(density: Density, seed: int) -> Geometry:

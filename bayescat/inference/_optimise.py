@@ -85,7 +85,7 @@ class Space:
         """The prior's centre, then draws. Each parameter has its own stream, so nested models share starts."""
         points = np.zeros((count, self.size))
         for block, _, _, part in self._each():
-            rng = np.random.default_rng([seed, crc32(block.name.encode())])
+            rng = np.random.default_rng([seed, crc32(block.name.removeprefix("net_").encode())])
             points[1:, part.start : part.start + block.size] = rng.normal(0, 1.2, (count - 1, block.size))
         return points
 

@@ -15,7 +15,7 @@ from bayescat.inference import _design
 from bayescat.inference._blocks import resolve_parameters
 from bayescat.inference._compile import compiled, interpreted
 from bayescat.models._links import Tensor
-from bayescat.models.base import Model, Tensors
+from bayescat.models.base import Model, Tensors, log_add
 from bayescat.models.catalogue import check_applies, resolve
 from bayescat.models.parameter import Quantity
 
@@ -42,8 +42,8 @@ class Problem:
     Trials that a model cannot tell apart are merged into one row, which is computed once.
     """
 
-    def __init__(self, trials: Trials, model: str | Model) -> None:
-        self.trials, self.model = trials, resolve(model)
+    def __init__(self, trials: Trials, model: str | Model, pooling: str = "none") -> None:
+        self.trials, self.model, self.pooling = trials, resolve(model), pooling
         check_applies(self.model, trials)
         self.blocks, fixed = resolve_parameters(self.model, trials)
         self.alternatives = tuple(self.model.alternatives(trials))
@@ -56,7 +56,7 @@ class Problem:
         variables = dict.fromkeys(name for block in self.blocks for name in block.design.variables)
         self.covariates = _design.covariates(trials, variables)
         codes = [pd.factorize(column)[0] for _, column in self.covariates.items()]
-        first, cell = _distinct([trials.subject_index, *codes])
+        first, cell = distinct([trials.subject_index, *codes])
         self.cells = self.covariates.iloc[first].reset_index(drop=True)
         self.cell_subject = trials.subject_index[first]
 
@@ -64,7 +64,13 @@ class Problem:
         for name, value in inputs.items():
             if value.shape[:1] != cell.shape:
                 raise ModelError(f"The input {name!r} of {self.model!r} must have one entry per row of the trials.")
-        first, self.row_of_trial = _distinct([cell, *inputs.values()])
+        # Pooled completely, subjects have the same parameters in every form, so they get the same inputs too.
+        self._by_subject = {
+            name: np.broadcast_to(value.mean(axis=0), value.shape) if pooling == "complete" else value
+            for name, value in self.model._subject_inputs(trials).items()
+        }
+        inputs |= self.subject_inputs(trials.subject_index, len(cell))
+        first, self.row_of_trial = distinct([cell, *inputs.values()])
         counts = np.zeros((len(first), len(trials.labels)))
         np.add.at(counts, self.row_of_trial, trials.counts)
         self.rows = Rows(cell[first], counts, {name: np.ascontiguousarray(v[first]) for name, v in inputs.items()})
@@ -72,6 +78,13 @@ class Problem:
     @property
     def n_variants(self) -> int:
         return max(len(self.alternatives), 1)
+
+    def subject_inputs(self, subject: np.ndarray | None, count: int) -> dict[str, np.ndarray]:
+        """Return these subjects' own inputs or, `count` times, the average subject's."""
+        return {
+            name: np.tile(value.mean(axis=0), (count, 1)) if subject is None else value[subject]
+            for name, value in self._by_subject.items()
+        }
 
     def subject_rows(self, subject: int) -> tuple[np.ndarray, np.ndarray, Rows]:
         """Return a subject's cells, the positions of their rows, and those rows with cells counted from zero."""
@@ -102,7 +115,7 @@ class Problem:
             return variants
         lapse = params["lapse"]
         attend, guess = pt.log1p(-lapse)[cell, None], pt.log(lapse / n_labels)[cell, None]
-        return [_log_add(attend + each, guess) for each in variants]
+        return [log_add(attend + each, guess) for each in variants]
 
     def quantities(self, params: Tensors, constants: Tensors) -> list[Quantity]:
         """Return what the model reports, with angles wrapped around zero."""
@@ -159,16 +172,21 @@ class Problem:
     @cached_property
     def _reporter(self) -> tuple[list[Quantity], Callable[..., list[np.ndarray]]]:
         coordinates, fixed, constants, params = self._symbols()
-        quantities = self.quantities(params, constants)
-        inputs = [coordinates, *fixed.values(), *constants.values()]
+        own = symbols(self._by_subject, rows=True)
+        quantities = self.quantities(params, constants | own)
+        inputs = [coordinates, *fixed.values(), *constants.values(), *own.values()]
         return quantities, interpreted(inputs, [quantity.value for quantity in quantities])
 
-    def report(self, coordinates: np.ndarray) -> list[Quantity]:
-        """Evaluate the reported quantities. The leading axes of `coordinates` become theirs."""
+    def report(self, coordinates: np.ndarray, subject: np.ndarray | None, leading: Sequence[int]) -> list[Quantity]:
+        """Evaluate the quantities at (..., cells, coordinates), for the cells' subjects or else the typical one.
+
+        The axes of the results are `leading`, then any of the quantity's own.
+        """
         quantities, function = self._reporter
-        leading = coordinates.shape[:-1]
-        flat = coordinates.reshape(int(np.prod(leading)), self.n_coordinates)
-        values = function(flat, *self.fixed.values(), *self.constants.values())
+        count = int(np.prod(leading))
+        own = self.subject_inputs(None if subject is None else np.resize(subject, count), count)
+        flat = coordinates.reshape(count, self.n_coordinates)
+        values = function(flat, *self.fixed.values(), *self.constants.values(), *own.values())
         return [
             Quantity(q.name, value.reshape(*leading, *value.shape[1:]), q.axis, q.period, q.used)
             for q, value in zip(quantities, values, strict=True)
@@ -216,12 +234,7 @@ def wrap(angle: Any, period: float) -> Any:
     return period / 2 - (period / 2 - angle) % period
 
 
-def _log_add(a: Tensor, b: Tensor) -> Tensor:
-    """log(e^a + e^b), with a finite gradient when a is far below b or b is minus infinity."""
-    return pt.where(a > b, a, b) + pt.log1p(pt.exp(pt.where(a > b, b - a, a - b)))
-
-
-def _distinct(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def distinct(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Return the first of each distinct row, in sorted order, and each row's position among them."""
     table = np.column_stack([column.reshape(len(column), -1) for column in columns])
     _, first, inverse = np.unique(table, axis=0, return_index=True, return_inverse=True)

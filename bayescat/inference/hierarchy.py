@@ -1,6 +1,6 @@
 """Priors across subjects, and the PyMC model that they make with a likelihood."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,7 +15,7 @@ from bayescat.data.trials import Trials
 from bayescat.errors import ModelError, _choices
 from bayescat.inference._blocks import Block
 from bayescat.inference._coords import axis_dim, model_coords
-from bayescat.inference._design import describe
+from bayescat.inference._draws import levels
 from bayescat.inference._pooling import Pooling, Role, Variable, coordinates, plan, resolve_pooling
 from bayescat.inference._problem import Problem, static_shape, weighted
 from bayescat.models._links import Link, Tensor
@@ -50,7 +50,7 @@ def build(
     >>> model.named_vars_to_dims["w"]
     ('subject', 'dim')
     """
-    problem = Problem(trials, model)
+    problem = Problem(trials, model, pooling)
     names = [block.name for block in problem.blocks]
     chosen = names * centered if isinstance(centered, bool) else [centered] if isinstance(centered, str) else centered
     for name in chosen:
@@ -153,13 +153,9 @@ def _data(array: np.ndarray, rows: bool = False, static: bool = False) -> Tensor
 def _add_quantities(hierarchy: Hierarchy) -> None:
     problem, model = hierarchy.problem, hierarchy.model
     constants = {name: _data(value) for name, value in problem.constants.items()}
-    levels: list[tuple[str, Sequence[str], pd.DataFrame, np.ndarray | None]] = []
-    if hierarchy.pooling != "complete":
-        levels.append(("", ["subject", *["occasion"] * bool(describe(problem.occasions))], *problem.subject_grid))
-    if hierarchy.pooling != "none":
-        levels.append(("_group", ["cell"] * bool(describe(problem.group_grid)), problem.group_grid, None))
-    for suffix, leading, cells, subject in levels:
-        for quantity in problem.quantities(hierarchy.parameters(cells, subject), constants):
+    for suffix, leading, cells, subject in levels(problem, hierarchy.pooling):
+        own = {name: _data(value, rows=True) for name, value in problem.subject_inputs(subject, len(cells)).items()}
+        for quantity in problem.quantities(hierarchy.parameters(cells, subject), constants | own):
             dims = list(leading)
             if quantity.axis is not None:
                 dim, labels = axis_dim(quantity.name, quantity.axis, problem.trials)

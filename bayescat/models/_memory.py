@@ -56,13 +56,19 @@ class _Remembering(Model):
     def refusal(self, trials: Trials) -> str | None:
         if self.memory == "past" and trials._from_counts:
             return "memory='past' needs the order of trials, which counts do not have"
-        _, subject, category = _stored(trials, self.memory)
-        if (category < 0).all():
+        seen = stored_sizes(trials, self.memory) > 0
+        if not seen.any():
             return "it needs labelled stimuli. Give a category column, or a table of exemplars as memory="
-        seen = np.zeros((len(trials.subjects), len(trials.labels)), dtype=bool)
-        seen[subject[category >= 0], category[category >= 0]] = True
         gaps = [f"{trials.subjects[s]!r} of category {trials.labels[k]!r}" for s, k in np.argwhere(~seen)]
         return f"no exemplar is in memory for subject {_listing(gaps, 4)}" if gaps else None
+
+
+def stored_sizes(trials: Trials, memory: Any) -> np.ndarray:
+    """How many exemplars each subject has of each category, over the whole experiment."""
+    _, subject, category = _stored(trials, memory)
+    sizes = np.zeros((len(trials.subjects), len(trials.labels)))
+    np.add.at(sizes, (subject[category >= 0], category[category >= 0]), 1)
+    return sizes
 
 
 def remember(trials: Trials, memory: Any) -> Memory:

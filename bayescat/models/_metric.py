@@ -17,9 +17,9 @@ from bayescat.models.parameter import Parameter, Quantity
 _AXES = ("1", "2")
 
 
-def bias_parameter() -> Parameter:
+def bias_parameter(name: str = "bias") -> Parameter:
     """The response biases, beta."""
-    return Parameter("bias", "simplex", axis="category", scale=0.75, spread=0.5)
+    return Parameter(name, "simplex", axis="category", scale=1.0, spread=1.0)
 
 
 def bias_quantity(params: Tensors, trials: Trials) -> Quantity:
@@ -30,7 +30,7 @@ def bias_quantity(params: Tensors, trials: Trials) -> Quantity:
 
 def gamma_parameter() -> Parameter:
     """The response scaling, which is 1 under probability matching."""
-    return Parameter("gamma", "positive", typical=1.5, scale=0.75, spread=0.5, nested=1.0)
+    return Parameter("gamma", "positive", typical=1.5, scale=0.75, spread=0.3, nested=1.0)
 
 
 class _Similarity(_Remembering):

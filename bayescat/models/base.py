@@ -97,6 +97,10 @@ class Model(_Value):
         """Say why the model does not apply to these trials, or return None if it does."""
         return None
 
+    def _subject_inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        """Return arrays with one entry per subject. Both `log_probs` and `report` find them in their data."""
+        return {}
+
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         """Turn parameters into what `log_probs` takes, once per subject instead of once per row."""
         return params
@@ -168,3 +172,8 @@ def log_softmax(scores: Tensor) -> Tensor:
         odds = scores[:, 0] - scores[:, 1]
         return pt.stack([-pt.softplus(-odds), -pt.softplus(odds)], axis=1)
     return pt.special.log_softmax(scores, axis=1)
+
+
+def log_add(a: Tensor, b: Tensor) -> Tensor:
+    """log(e^a + e^b), with a finite gradient however far apart they are."""
+    return pt.where(a > b, a, b) + pt.log1p(pt.exp(pt.where(a > b, b - a, a - b)))

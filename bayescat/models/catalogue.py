@@ -1,12 +1,12 @@
-"""Models by name, and their form in a saved file."""
+"""Models by name, and their form in a saved file. Importing a model's module registers it."""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 from bayescat.data.trials import Trials
-from bayescat.errors import ModelError, _choices, _listing
-from bayescat.models import exemplar, linear, quadratic  # noqa: F401  (importing a model registers it)
+from bayescat.errors import DataError, ModelError, NotApplicableError, _choices, _listing
+from bayescat.models import density, exemplar, guessing, linear, optimal, prototype, quadratic, rules, spc  # noqa: F401
 from bayescat.models.base import REGISTRY, Model
 from bayescat.models.prior import Prior
 
@@ -23,16 +23,21 @@ def resolve(model: str | Model) -> Model:
     return REGISTRY[name]()
 
 
+def check_trials(trials: Trials) -> None:
+    """Refuse a bare table or a path."""
+    if not isinstance(trials, Trials):
+        raise DataError(f"Expected Trials, not {type(trials).__name__}. Make them with Trials or read_trials.")
+
+
 def check_applies(model: Model, trials: Trials) -> None:
     """Refuse a model that is not defined for these trials, and name those that are."""
-    if not isinstance(trials, Trials):
-        raise ModelError(f"Expected Trials, not {type(trials).__name__}. Wrap a table in Trials(frame, dims=[...]).")
+    check_trials(trials)
     reason = model.refusal(trials)
     if reason is not None:
         built_in = (kind for kind in REGISTRY.values() if kind.__module__.startswith("bayescat."))
         apply = [kind.name for kind in built_in if kind().refusal(trials) is None]
         others = f" With default options, these models apply: {_listing(apply, 30)}." if apply else ""
-        raise ModelError(f"{model!r} does not apply: {reason}.{others}")
+        raise NotApplicableError(f"{model!r} does not apply: {reason}.{others}")
 
 
 def to_json(value: Any) -> Any:

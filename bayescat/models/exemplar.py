@@ -8,11 +8,11 @@ import pytensor.tensor as pt
 
 from bayescat.data.trials import Trials
 from bayescat.models._links import Tensor
-from bayescat.models._memory import remember
+from bayescat.models._memory import remember, stored_sizes
 from bayescat.models._metric import _Similarity, bias_parameter, gamma_parameter
 from bayescat.models._ops import SummedSimilarity
 from bayescat.models.base import Tensors, log_softmax
-from bayescat.models.parameter import Parameter
+from bayescat.models.parameter import Parameter, Quantity
 
 
 class _Exemplars(_Similarity):
@@ -35,7 +35,7 @@ class _Exemplars(_Similarity):
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         gamma = {"gamma": params["gamma"]} if "gamma" in params else {}
-        return {"map": self._map(params), "log_bias": pt.log(params["bias"]), **gamma}
+        return {"map": self._map(params), "log_bias": pt.log(params.get("net_bias", params.get("bias"))), **gamma}
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         if self.kernel == "plain":
@@ -44,9 +44,13 @@ class _Exemplars(_Similarity):
             options = data["x"].type.shape[1], bool(self.transform), self._euclidean, self.similarity == "gaussian"
             arrays = (data[name] for name in ("x", "exemplars", "copies", "start", "stop", "own"))
             log_sums = SummedSimilarity(*options)(params["map"], *arrays)[0]
-        # Until every category has an exemplar there is nothing to compare, and the biases decide.
-        gain = params.get("gamma", 1.0) * data["informed"]
-        return log_softmax(params["log_bias"] + gain[:, None] * log_sums)
+        scores = params["gamma"][:, None] * log_sums if "gamma" in params else log_sums
+        # Until every category has an exemplar there is nothing to compare, and the subject guesses.
+        return log_softmax(data["informed"][:, None] * (self._log_bias(params["log_bias"], params, data) + scores))
+
+    def _log_bias(self, fitted: Tensor, params: Tensors, data: Tensors) -> Tensor:
+        """log beta, up to a constant, from the log of the bias that is fitted."""
+        return fitted - (params["gamma"][:, None] - 1) * data["log_sizes"] if "log_sizes" in data else fitted
 
     def _plain_log_sums(self, matrix: Tensor, data: Tensors) -> Tensor:
         sums = []
@@ -102,6 +106,10 @@ class DEM(_Exemplars):
 
     It is the `GCM`, with the same options, and each summed similarity raised to the power `gamma`.
 
+    A large `gamma` magnifies any chance difference in the number N of exemplars that a subject saw from each
+    category, and beta must cancel it. So the bias is fitted as `net_bias`, proportional to beta N^(gamma - 1),
+    unless an option names `bias` or `gamma` has a formula. The `bias` reported is always beta.
+
     Examples
     --------
     >>> import bayescat as bc
@@ -111,5 +119,21 @@ class DEM(_Exemplars):
 
     name = "dem"
 
+    @property
+    def _net(self) -> bool:
+        return not self._mentions("bias") and "gamma" not in self.formulas and self.fixed.get("gamma") != 1
+
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
-        return [*self._metric_parameters(trials), bias_parameter(), gamma_parameter()]
+        bias = bias_parameter("net_bias" if self._net else "bias")
+        return [*self._metric_parameters(trials), bias, gamma_parameter()]
+
+    def _subject_inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        if not self._net:
+            return {}
+        log_sizes = np.log(stored_sizes(trials, self.memory))
+        return {"log_sizes": log_sizes - log_sizes.mean(axis=1, keepdims=True)}
+
+    def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
+        if "net_bias" in params:
+            params = {**params, "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data)))}
+        return super().report(params, data, trials)

@@ -1,0 +1,1 @@
+"""Comparing models: information criteria, cross-validation and tests."""

@@ -1,0 +1,125 @@
+"""WAIC and PSIS-LOO for a new trial from the same subjects, computed one subject at a time."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from arviz_stats.base import array_stats
+
+from bayescat._display import Shown, plural
+from bayescat.errors import BayescatError
+from bayescat.inference._compile import usable_cores
+from bayescat.inference._draws import responses
+from bayescat.inference.posterior import Fit
+
+TERMS = ["elpd_waic", "p_waic", "elpd_loo", "p_loo"]
+QUESTION = "how well a model predicts a new trial from these same subjects, not a new subject"
+
+# Ranges of a trial's log-likelihood over the draws. Below the first there is no tail to smooth. Below the
+# second no importance weight is three times another, so a large Pareto k would be a false alarm.
+_CONSTANT, _HARMLESS = 1e-3, 1.0
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Criteria(Shown):
+    """A fit's expected log predictive density (elpd). Higher is better.
+
+    Attributes
+    ----------
+    elpd_loo, p_loo, se : float
+        The leave-one-trial-out estimate, its effective number of parameters and its standard error.
+    elpd_waic, p_waic : float
+        The same by WAIC, on the same log scale.
+    pareto_k_bad : int
+        The responses whose LOO term is unreliable: their Pareto k is above 0.7, or a lower limit for few draws.
+    converged : bool
+        Whether the fit converged.
+    pointwise : pandas.DataFrame
+        One row per response: its ``subject``, its ``row`` in the trials, its share of the four sums above,
+        ``pareto_k``, which is 0 where the term hardly varies, and ``pareto_k_bad``.
+    """
+
+    elpd_loo: float
+    p_loo: float
+    se: float
+    elpd_waic: float
+    p_waic: float
+    pareto_k_bad: int
+    converged: bool
+    pointwise: pd.DataFrame
+
+    def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
+        table = pd.DataFrame([{name: value for name, value in vars(self).items() if name != "pointwise"}], [""])
+        notes = [f"elpd says {QUESTION}. Higher is better."]
+        if not self.converged:
+            notes.append("WARNING: the fit did not converge. Do not report these numbers.")
+        if self.pareto_k_bad:
+            notes.append(f"WARNING: LOO is unreliable for {plural(self.pareto_k_bad, 'response')}.")
+        return f"LOO and WAIC over {len(self.pointwise):,} responses", [table], notes
+
+
+def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
+    """Estimate how well a fit predicts a new trial, by PSIS-LOO and by WAIC (Vehtari, Gelman & Gabry, 2017).
+
+    The unit left out is one response, also in count data.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> criteria = bc.loo(bc.fit(bc.example_trials(), "glc", seed=1, progress=False))
+    >>> abs(criteria.elpd_loo - criteria.elpd_waic) < 1
+    True
+    """
+    if not isinstance(fit, Fit):
+        raise BayescatError(f"loo needs the result of bayescat.fit, not {type(fit).__name__}.")
+    trials, posterior = fit.trials, fit._posterior
+
+    def one(subject: int) -> pd.DataFrame:
+        distinct, log_lik = posterior.log_likelihood(subject)
+        return pointwise_terms(log_lik).set_axis(distinct)
+
+    parts = [one(0)]  # alone, since it may have to compile
+    with ThreadPoolExecutor(usable_cores(cores)) as pool:
+        parts += pool.map(one, range(1, len(trials.subjects)))
+    row, label = responses(trials)
+    terms = pd.concat(parts).loc[fit._problem.row_of_trial[row] * len(trials.labels) + label].reset_index(drop=True)
+    terms.insert(0, "subject", pd.Index(trials.subjects)[trials.subject_index[row]])
+    terms.insert(1, "row", row)
+    sums = {name: float(terms[name].sum(skipna=False)) for name in TERMS}
+    bad, se = int(terms["pareto_k_bad"].sum()), standard_error(terms["elpd_loo"])
+    return Criteria(**sums, se=se, pareto_k_bad=bad, converged=fit.converged, pointwise=terms)
+
+
+def standard_error(terms: pd.Series | np.ndarray) -> float:
+    """The standard error of a sum over responses."""
+    return float(np.sqrt(len(terms) * np.var(np.asarray(terms))))
+
+
+def pointwise_terms(log_lik: np.ndarray) -> pd.DataFrame:
+    """Score each column of a (draws, responses) log-likelihood."""
+    log_lik = np.ascontiguousarray(log_lik.T)
+    n_draws = log_lik.shape[1]
+    lppd, p_waic, width = _log_mean_exp(log_lik), log_lik.var(axis=1, ddof=1), np.ptp(log_lik, axis=1)
+    # Unsmoothed importance sampling, which stands wherever ArviZ has no tail to fit.
+    elpd, k = -_log_mean_exp(-log_lik), np.zeros(len(log_lik))
+    limit = min(1 - 1 / np.log10(n_draws), 0.7)
+    for i in np.flatnonzero(width > _CONSTANT):
+        try:
+            with np.errstate(all="ignore"):
+                log_weights, shape = array_stats.psislw(log_lik[i])
+        except ValueError:  # the largest weights are all equal
+            shape = np.nan
+        if np.isfinite(shape):
+            elpd[i] = _log_mean_exp(log_weights + log_lik[i]) + np.log(n_draws)
+            k[i] = shape if shape <= limit or width[i] >= _HARMLESS else 0.0
+        elif width[i] >= _HARMLESS and np.exp(elpd[i] - log_lik[i].min()) > 0.01 * n_draws:
+            k[i] = np.inf  # no fit, and one draw has over a hundredth of the weight
+    columns = {"elpd_waic": lppd - p_waic, "p_waic": p_waic, "elpd_loo": elpd, "p_loo": lppd - elpd}
+    return pd.DataFrame({**columns, "pareto_k": k, "pareto_k_bad": k > limit})
+
+
+def _log_mean_exp(values: np.ndarray) -> np.ndarray:
+    top = values.max(axis=-1)
+    return top + np.log(np.exp(values - top[..., None]).mean(axis=-1))

@@ -1,0 +1,114 @@
+"""From a posterior's variables to coordinates, quantities and response probabilities, in bounded memory."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayescat.data.trials import Trials
+from bayescat.inference._coords import axis_dim, storable
+from bayescat.inference._design import describe
+from bayescat.inference._pooling import Pooling, coordinates
+from bayescat.inference._problem import Problem, Rows, wrap
+
+_ROWS_PER_CALL = 8192
+
+
+class Posterior:
+    """Draws of the hierarchy's variables, with the chains laid end to end."""
+
+    def __init__(self, problem: Problem, dataset: xr.Dataset) -> None:
+        self.problem = problem
+        self.shape = dataset.sizes["chain"], dataset.sizes["draw"]
+        self.size = self.shape[0] * self.shape[1]
+        self.values = {
+            str(name): value.transpose("chain", "draw", ...).to_numpy().reshape(self.size, *value.shape[2:])
+            for name, value in dataset.items()
+        }
+
+    def coordinates(self, cells: pd.DataFrame, subject: np.ndarray | None) -> np.ndarray:
+        """Return shape (draws, cells, coordinates), for these subjects or else the typical one."""
+        result = np.empty((self.size, len(cells), self.problem.n_coordinates))
+        for block, columns in zip(self.problem.blocks, self.problem.columns, strict=True):
+            designs = block.design.effects(cells), block.design.within(cells)
+            result[:, :, columns] = coordinates(block, self.values, *designs, subject)
+        return result
+
+    def quantities(self, pooling: Pooling) -> xr.Dataset:
+        """Return the model's quantities for each subject and, as `_group`, for the typical one."""
+        problem, result = self.problem, xr.Dataset()
+        for suffix, leading, cells, subject in levels(problem, pooling):
+            shape = (*self.shape, *map(len, leading.values()))
+            for quantity in problem.report(self.coordinates(cells, subject), subject, shape):
+                coords = dict(leading)
+                if quantity.axis is not None:
+                    coords.update([axis_dim(quantity.name, quantity.axis, problem.trials)])
+                value = quantity.value if quantity.period is None else unwrap(quantity.value, quantity.period)
+                attrs = {} if quantity.period is None else {"period": quantity.period}
+                result[quantity.name + suffix] = xr.DataArray(value, coords, ("chain", "draw", *coords), attrs=attrs)
+        return result
+
+    def log_probs(self, subject: int, rows: Rows, draws: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the log probabilities of a subject's rows, shape (draws, rows, categories), a few draws at a time."""
+        problem = self.problem
+        cells = np.flatnonzero(problem.cell_subject == subject)
+        points = self.coordinates(problem.cells.iloc[cells], problem.cell_subject[cells])[draws]
+        chosen = self.values["alternative"] if problem.alternatives else None
+        n_rows = len(rows.cell)
+        step = min(max(_ROWS_PER_CALL // n_rows, 1), len(draws))
+        # Each draw gets its own copy of the cells, so that one call serves many draws.
+        copies = (rows.cell + len(cells) * np.arange(step)[:, None]).ravel()
+        function = problem.likelihood(rows.take(np.tile(np.arange(n_rows), step), copies))
+        for first in range(0, len(draws), step):
+            batch = np.minimum(np.arange(first, first + step), len(draws) - 1)
+            variants = function(points[batch].reshape(step * len(cells), problem.n_coordinates))[2:]
+            stacked = np.stack(variants).reshape(len(variants), step, n_rows, -1)
+            which = 0 if chosen is None else (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[batch]]
+            yield stacked[which, np.arange(step)][: len(draws) - first]
+
+    def log_likelihood(self, subject: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a subject's distinct responses, as positions in the flattened counts, and (draws, those)."""
+        _, index, rows = self.problem.subject_rows(subject)
+        row, label = np.nonzero(rows.counts)
+        parts = [part[:, row, label] for part in self.log_probs(subject, rows, np.arange(self.size))]
+        return index[row] * rows.counts.shape[1] + label, np.concatenate(parts)
+
+    def mean_probabilities(self, subject: int, stimuli: np.ndarray, n_draws: int = 100) -> np.ndarray:
+        """The posterior mean probabilities of new, unlabelled stimuli that follow the subject's last trial."""
+        probed = Problem(self.problem.trials._with_probes(subject, stimuli), self.problem.model, self.problem.pooling)
+        wanted = probed.row_of_trial[-len(stimuli) :]
+        first_cell = np.searchsorted(probed.cell_subject, subject)
+        rows = probed.rows.take(wanted, probed.rows.cell[wanted] - first_cell)
+        draws = np.unique(np.linspace(0, self.size - 1, n_draws).astype(int))
+        parts = self.log_probs(subject, rows, draws)
+        return np.sum([np.exp(part).sum(axis=0) for part in parts], axis=0) / len(draws)
+
+
+def levels(problem: Problem, pooling: Pooling) -> list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]]:
+    """Where quantities are reported: a suffix, the leading dimensions, the cells and their subjects."""
+    result: list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]] = []
+    if pooling != "none":
+        names = describe(problem.group_grid)
+        result.append(("_group", {"cell": names} if names else {}, problem.group_grid, None))
+    if pooling != "complete":
+        names = describe(problem.occasions)
+        leading = {"subject": storable(problem.trials.subjects), **({"occasion": names} if names else {})}
+        result.append(("", leading, *problem.subject_grid))
+    return result
+
+
+def responses(trials: Trials) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row and label of every single response, in the order of the rows."""
+    flat = np.repeat(np.arange(trials.counts.size), trials.counts.ravel())
+    return np.divmod(flat, len(trials.labels))
+
+
+def unwrap(draws: np.ndarray, period: float) -> np.ndarray:
+    """Move angles, shape (chain, draw, ...), to within half a period of their circular mean.
+
+    Means, intervals and R-hat are then right for a posterior that lies across the wrap.
+    """
+    turn = 2 * np.pi / period
+    centre = np.angle(np.exp(1j * turn * draws).mean(axis=(0, 1))) / turn
+    return centre + wrap(draws - centre, period)

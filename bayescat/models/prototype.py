@@ -1,0 +1,53 @@
+"""The prototype model."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data.trials import Trials
+from bayescat.models import _scale
+from bayescat.models._links import Tensor
+from bayescat.models._memory import remember
+from bayescat.models._metric import _Similarity, bias_parameter
+from bayescat.models.base import Tensors, log_softmax
+from bayescat.models.parameter import Parameter
+
+
+class Prototype(_Similarity):
+    """P(J) is proportional to the bias for J times the similarity to the mean of J's exemplars in memory.
+
+    It has the parameters of the `GCM`, and its options apart from `kernel`. A response scaling would only
+    multiply `c`, so there is none. For prototypes of your own, pass them as the table `memory`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.Prototype(distance="cityblock", transform="rotation")
+    Prototype(distance='cityblock', transform='rotation')
+    """
+
+    name = "prototype"
+
+    def refusal(self, trials: Trials) -> str | None:
+        if self.transform and self._euclidean and self.similarity == "gaussian" and len(trials.labels) == 2:
+            return (
+                "with two prototypes and Gaussian similarity the log odds are linear in the stimulus, and c, w and "
+                "bias already use its three coefficients, so no data can identify a rotation"
+            )
+        return super().refusal(trials)
+
+    def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        memory, centre = remember(trials, self.memory), _scale.centre(trials)
+        means = memory.sums(memory.exemplars - centre) / np.maximum(memory.sizes, 1)[:, :, None]
+        return {"steps": (trials.stimuli - centre)[:, None, :] - means, "informed": (memory.sizes > 0).all(axis=1) * 1.0}
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        return [*self._metric_parameters(trials), bias_parameter()]
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        return {"map": self._map(params), "log_bias": pt.log(params["bias"])}
+
+    def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
+        scores = params["log_bias"] + self._log_similarity(params["map"], data["steps"])
+        return log_softmax(data["informed"][:, None] * scores)
