@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, batches, name_shapes, wrap
 from ._atlas import student_probes
 from ._categories import Category, GaussianCategory, as_category
-from ._family import Family
+from ._family import Family, read_pairing
 from ._quadratic import Quadratic
 from ._search import Views, climb, rough_sd, starting_poses
 from ._transform import IDENTITY, decompose
@@ -34,7 +34,8 @@ def align(
         "none", "rotation", "scale", "translation", "reflection", "shear", "rigid" (rotation and
         translation), "similarity" (those and scale) or "affine" (everything), or several joined by "+".
     correspondence : {"order", "cyclic"}
-        Points pair with the category's in the order given; or they trace an outline from an unknown vertex.
+        Points pair with the category's in the order given; or they trace an outline from an unknown vertex,
+        in either direction.
 
     Returns
     -------
@@ -43,7 +44,8 @@ def align(
 
         - ``angle`` (radians, in (-pi, pi]), ``scale``, ``tx``, ``ty``: always present.
         - ``shear``, ``stretch``, ``reflection``: where `transform` includes them.
-        - ``start``: with cyclic correspondence, the shape's point that pairs with the category's first.
+        - ``start``, ``backwards``: with cyclic correspondence, the shape's point that pairs with the
+          category's first, and whether the rest follow in reverse order.
         - ``log_lik``: log density of the shape with the transform undone; higher is better.
         - ``log_lik_per_dim``: that over the number of coordinates, to compare figures of different sizes.
 
@@ -81,8 +83,8 @@ def align(
 
 
 def best_poses(shapes: Array, category: Category, family: Family) -> dict[str, Array]:
-    """Every parameter of the best pose of each checked shape, with ``start`` and ``log_lik``."""
-    sign, start, _ = family.states(category.n_points)
+    """Every parameter of the best pose of each checked shape, with its pairing and ``log_lik``."""
+    sign, pairing, _ = family.states(category.n_points)
     parts = []
     for rows in batches(len(shapes), 16 * len(sign) * category._centres.size):
         if isinstance(category, GaussianCategory):
@@ -93,7 +95,7 @@ def best_poses(shapes: Array, category: Category, family: Family) -> dict[str, A
         log_lik = by_state["log_lik"]
         state = (log_lik >= log_lik.max(axis=0) - 1e-10).argmax(axis=0)
         best = {name: values[state, np.arange(len(state))] for name, values in by_state.items()}
-        parts.append({"start": start[state], "reflection": sign[state] < 0} | best)
+        parts.append(read_pairing(pairing[state], category.n_points) | {"reflection": sign[state] < 0} | best)
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     collapsed = found.pop("collapsed")
     for name in found.keys() & {"angle", "scale", "tx", "ty", "shear", "stretch"}:
@@ -108,7 +110,7 @@ def _solve(shapes: Array, category: GaussianCategory, family: Family) -> dict[st
     free = {"angle": family.rotation, "scale": family.scale, "shear": family.shear, "stretch": family.stretch}
     results = []
     # The full affine family reaches mirror images without being told to.
-    for state in np.flatnonzero(sign > 0) if family.stretch and not family.cyclic else range(len(sign)):
+    for state in np.flatnonzero(sign > 0) if family.stretch else range(len(sign)):
         centred = (shapes - pivot)[:, order[state]] if family.cyclic else shapes - pivot
         undo, centroid, log_lik = Quadratic(centred, sign[state], category, family).maximum()
         (a, b), (c, d) = undo.transpose(1, 2, 0)
@@ -119,9 +121,7 @@ def _solve(shapes: Array, category: GaussianCategory, family: Family) -> dict[st
         found = {name: parameters[name] for name in free if free[name]}
         if family.translation:
             found["tx"], found["ty"] = (pivot[:, 0] - np.einsum("nij,nj->ni", matrix, centroid)).T
-        if family.stretch and family.cyclic:
-            log_lik = np.where(sign[state] * determinant < 0, -np.inf, log_lik)
-        elif family.stretch:
+        if family.stretch:
             found["reflection"] = determinant < 0
         results.append(found | {"log_lik": log_lik, "collapsed": collapsed})
     return {name: np.array([result[name] for result in results]) for name in results[0]}

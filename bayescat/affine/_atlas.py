@@ -1,9 +1,10 @@
 """One smooth, single-peaked view of a posterior over poses that wraps round and may have many peaks.
 
-Each peak gets a *chart*, pose = centre + root @ z. Weights that sum to one at every pose share the density
-among the charts, and among the copies of an angle 2 pi apart. Summed over a shape's charts, the shared-out
-density is a function of z that is close to a standard normal, and a chart drawn in proportion to its term
-turns a draw of z into an exact draw of the pose. Poor charts cost efficiency, never correctness.
+Each peak gets a *chart*: a map from z to poses, close to centre + root @ z. Weights that sum to one at every
+pose share the density among the charts, and among the copies of an angle 2 pi apart. Summed over a shape's
+charts, the shared-out density is a function of z that is close to a standard normal, and a chart drawn in
+proportion to its term turns a draw of z into an exact draw of the pose. Poor charts cost efficiency, never
+correctness.
 
 Importance sampling integrates that function for `classify`; NUTS samples it for `posterior`.
 """
@@ -64,13 +65,23 @@ class Atlas:
     def _rivals(self) -> tuple[Array, Array]:
         """For each chart, the charts of the same shape and state, padded likewise."""
         table, padding, run = _pad_runs(
-            np.column_stack([self.views.shape, self.views.sign, self.views.start])
+            np.column_stack([self.views.shape, self.views.sign, self.views.pairing])
         )
         return table[run], padding[run]
 
-    def place(self, z: Any) -> Any:
-        """From z (..., charts, coordinates) to poses."""
-        return self.centre + (self.root * z[..., None, :]).sum(axis=-1)
+    def place(self, z: Any, xp: Any = np) -> tuple[Any, Any]:
+        """From z (..., charts, coordinates) to poses, and the log of each one's share and Jacobian."""
+        family = self.views.family
+        offset = (self.root * z[..., None, :]).sum(axis=-1)
+        log_jacobian = self.log_volume
+        if family.shear and family.scale:
+            # What is nearly normal is shear over the x scale, so the shear's range must grow with that scale.
+            moved, slant = family.named(offset), family.named(self.centre)["shear"]
+            growth = moved["log_scale"] + moved.get("log_stretch", 0.0)
+            moved["shear"] = (slant * (1 - growth) + moved["shear"]) * xp.exp(growth) - slant
+            offset, log_jacobian = xp.stack(list(moved.values()), axis=-1), log_jacobian + growth
+        pose = self.centre + offset
+        return pose, log_jacobian + self.log_share(pose, xp)
 
     def log_share(self, pose: Any, xp: Any = np, window_centre: Any = None) -> Any:
         """The log of the share of the density at poses (..., charts, coordinates) that each chart takes."""
@@ -103,10 +114,11 @@ class Atlas:
         size = self.centre.shape[1]
         z = student_probes(count, size, seed)
         weights = []
-        for probes in batches(count, 4 * size * self._rivals[0].size):
-            pose = self.centre + np.moveaxis(z[probes] @ self.root.mT, 1, 0)
-            weights.append(self.views.log_density(category, pose) + self.log_share(pose))
-        return np.concatenate(weights) + self.log_volume - log_student((z**2).sum(axis=1), size)[:, None]
+        for probes in batches(count, size * (size + 4) * self._rivals[0].size):
+            with np.errstate(over="ignore", invalid="ignore"):
+                pose, log_factor = self.place(z[probes, None])
+                weights.append(np.fmax(self.views.log_density(category, pose) + log_factor, -np.inf))
+        return np.concatenate(weights) - log_student((z**2).sum(axis=1), size)[:, None]
 
     def _match_moments(self, category: Category, seed: int, count: int = 256) -> "Atlas":
         size = self.centre.shape[1]
@@ -119,7 +131,7 @@ class Atlas:
         second = (weights @ (z[:, :, None] * z[:, None, :]).reshape(count, -1)).reshape(-1, size, size)
         second = trust[:, None, None] * second + (1 - trust)[:, None, None] * np.eye(size)
         root = self.root @ np.linalg.cholesky(second - mean[:, :, None] * mean[:, None, :])
-        return replace(self, centre=self.place(mean), root=root, log_mass=total - np.log(count))
+        return replace(self, centre=self.place(mean)[0], root=root, log_mass=total - np.log(count))
 
     def log_evidence(self, category: Category, count: int) -> tuple[Array, Array]:
         """Each shape's log evidence, and its standard error over independent sets of `count` probes."""

@@ -13,6 +13,7 @@ from ._arrays import Array, as_finite, as_shapes, logsumexp, name_shapes
 from ._categories import Category, as_category
 from ._evidence import log_evidence
 from ._family import Family
+from ._summary import Sampled
 
 _TOLERATED_ERROR = 0.01
 _BOUNDARY_GRID = 300
@@ -55,7 +56,8 @@ def classify(
     Warns
     -----
     RuntimeWarning
-        If numerical integration leaves a probability with a standard error above 0.01.
+        If numerical integration leaves a probability with a standard error above 0.01, or if the
+        categories come from a run of `learn` that did not converge.
 
     Examples
     --------
@@ -76,6 +78,9 @@ def classify(
     for label, category in categories.items():
         category._matching(checked[:1], f"category {label!r}")
         family.check_category(category, f"category {label!r}")
+
+    if isinstance(categories, Sampled) and not categories.converged:
+        warnings.warn("these categories come from a fit that did not converge", RuntimeWarning, stacklevel=2)
 
     score, error = np.zeros((2, len(checked), len(categories)))
     for column, category in enumerate(categories.values()):

@@ -19,11 +19,20 @@ _NAMES: dict[str, tuple[str, ...]] = {
 _NEGLIGIBLE = 1e-10
 
 
+def read_pairing(pairing: Array, n_points: int) -> dict[str, Array]:
+    return {"start": pairing % n_points, "backwards": pairing >= n_points}
+
+
+def point_order(start: Array, backwards: Array, n: int) -> Array:
+    """The shape's points (..., n) in the order that pairs them with the category's."""
+    return (start[..., None] + np.where(backwards, -1, 1)[..., None] * np.arange(n)) % n
+
+
 @dataclass(frozen=True)
 class Family:
     """A group of transforms, and the ways in which a shape's points may pair with a category's.
 
-    A pose has a discrete *state* (mirrored or not, and which point comes first) and continuous
+    A pose has a discrete *state* (mirrored or not, and how the points pair) and continuous
     *coordinates*. Translation is held as (ux, uy), the place in the category's frame to which the shape's
     centroid returns: unlike (tx, ty), that hardly depends on the angle or the scale.
     """
@@ -66,20 +75,19 @@ class Family:
             "stretch": self.stretch,
             "reflection": self.reflection,
             "start": self.cyclic,
+            "backwards": self.cyclic,
         }
         return ["angle", "scale", "tx", "ty", *(name for name in extra if extra[name])]
 
     def states(self, n_points: int) -> tuple[Array, Array, Array]:
-        """For each state: -1 if mirrored and else 1; the shape's first point; the order of all its points.
-
-        The mirror image of an outline is traced the other way round.
-        """
-        signs, starts = np.meshgrid(
-            [1, -1] if self.reflection else [1], np.arange(n_points if self.cyclic else 1), indexing="ij"
+        """For each state: -1 if mirrored and else 1; the number of its pairing; the order of its points."""
+        numbers = np.arange(2 * n_points if self.cyclic else 1)
+        signs, pairings = np.meshgrid([1, -1] if self.reflection else [1], numbers, indexing="ij")
+        return (
+            signs.ravel(),
+            pairings.ravel(),
+            point_order(**read_pairing(pairings.ravel(), n_points), n=n_points),
         )
-        sign, start = signs.ravel(), starts.ravel()
-        direction = sign if self.cyclic else np.ones_like(sign)
-        return sign, start, (start[:, None] + direction[:, None] * np.arange(n_points)) % n_points
 
     def pivot(self, shapes: Array) -> Array:
         """The point about which each shape turns and grows, (n, 1, 2)."""

@@ -48,7 +48,7 @@ class Gibbs:
             prototypes.append(self._prototype(self.mean))
             variances.append(self.variance)
             if self.family.scale:
-                log_scale = self.family.named(self._poses(self.z))["log_scale"]
+                log_scale = self.family.named(self._place(self.z)[0])["log_scale"]
                 log_scales.append(np.take_along_axis(log_scale, charts, axis=1).mean(axis=1))
         prototype = np.stack(prototypes[tune:], axis=1)
         sd = np.sqrt(np.stack(variances[tune:], axis=1) * (self.start.sd**2).mean())
@@ -59,7 +59,7 @@ class Gibbs:
             prototype, sd = prototype * factor[..., None], sd * factor
         return prototype.reshape(*sd.shape, -1, 2), sd
 
-    def _poses(self, z: Array) -> Array:
+    def _place(self, z: Array) -> tuple[Array, Array]:
         return self.atlas.place(z[:, self.atlas.views.shape])
 
     def _prototype(self, mean: Array) -> Array:
@@ -67,10 +67,10 @@ class Gibbs:
 
     def _undo(self, z: Array) -> tuple[Array, Array]:
         """Each chart's undone shape, and the part of its log density that the category does not change."""
-        atlas, pose = self.atlas, self._poses(z)
+        atlas, (pose, log_factor) = self.atlas, self._place(z)
         points = np.stack(atlas.views.undo(pose), axis=-1) - self.start.points
         undone = points.reshape(-1, len(atlas.views), self.axes.shape[0]) @ self.start._whiten.T
-        return undone, atlas.views.log_measure(pose) + atlas.log_share(pose) + atlas.log_volume
+        return undone, atlas.views.log_measure(pose) + log_factor
 
     def _log_terms(self, undone: Array, log_rest: Array) -> Array:
         return log_rest - 0.5 * ((undone - self.mean[:, None]) ** 2).sum(axis=-1) / self.variance[:, None]

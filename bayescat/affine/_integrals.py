@@ -39,18 +39,38 @@ def log_scale_integral(mean: Array, precision: Array, power: int) -> Array:
 
 
 def log_determinant_moment(mean: Array, precision_root: Array, order: int) -> Array:
-    """log E [det(W)^order; det(W) > 0] for 2 x 2 matrices with normal entries (n, 4).
-
-    det(W) is a sum of lambda_i (z_i + delta_i)^2, with a known moment generating function M. The
-    expectation is order! / (2 pi i) times the integral of M(s) / s^(order + 1) along a vertical line. On the
-    line through the saddle point, the integrand is largest on the real axis and hardly oscillates.
-    """
+    """log E [det(W)^order; det(W) > 0] for 2 x 2 matrices with normal entries (n, 4)."""
     root = np.linalg.inv(precision_root)
     values, axes = np.linalg.eigh(root @ _DETERMINANT @ root.mT)
+    # det(W) / unit is X = sum(ratio * (z + sqrt(shift))^2) / 2 for standard normal z, with ratio <= 1.
     shift = np.einsum("nj,nji,nik->nk", mean, precision_root, axes) ** 2
-    # In these units M is finite for s below 1.
-    unit = 2 * values[:, -1]
-    ratio = values / values[:, -1:]
+    unit, ratio = 2 * values[:, -1], values / values[:, -1:]
+    centre = 0.5 * (ratio * (1 + shift)).sum(axis=1)
+    spread = np.sqrt(0.5 * (ratio**2 * (1 + 2 * shift)).sum(axis=1))
+    # Far above zero and at low orders the contour integrand rings, but there the sign is certain.
+    certain = (centre > 15 * spread) & (order <= 16)
+    moment = np.empty(len(mean))
+    moment[certain] = _log_whole_moment(ratio[certain], shift[certain], centre[certain], order)
+    moment[~certain] = _log_positive_moment(ratio[~certain], shift[~certain], order)
+    return moment + order * np.log(unit)
+
+
+def _log_whole_moment(ratio: Array, shift: Array, centre: Array, order: int) -> Array:
+    """log E X^order, by the recursion from cumulants to moments."""
+    ratio = ratio / centre[:, None]
+    terms = [0.5 * (ratio**j * (1 + j * shift)).sum(axis=1) for j in range(1, order + 1)]
+    reduced: list[Array] = [np.ones(len(centre))]  # E (X / centre)^k / k!
+    for k in range(1, order + 1):
+        reduced.append((np.array(terms[:k]) * reduced[::-1]).sum(axis=0) / k)
+    return np.log(reduced[order]) + gammaln(order + 1) + order * np.log(centre)
+
+
+def _log_positive_moment(ratio: Array, shift: Array, order: int) -> Array:
+    """log E [X^order; X > 0], from X's moment generating function M, which is finite for s below 1.
+
+    It is order! / (2 pi i) times the integral of M(s) / s^(order + 1) along a vertical line. On the line
+    through the saddle point, the integrand is largest on the real axis and oscillates least.
+    """
 
     def log_integrand(s: Array) -> Array:
         rest = 1 - ratio * s[..., None]
@@ -58,7 +78,7 @@ def log_determinant_moment(mean: Array, precision_root: Array, order: int) -> Ar
             s
         )
 
-    logit = np.full(len(mean), -20.0)
+    logit = np.full(len(ratio), -20.0)
     for step in 50 / 2.0 ** np.arange(1, 50):
         saddle = 1 / (1 + np.exp(-logit))
         rest = 1 - ratio * saddle[:, None]
@@ -71,6 +91,4 @@ def log_determinant_moment(mean: Array, precision_root: Array, order: int) -> Ar
     nodes = spacing * (np.arange(300) + 0.5)[:, None]
     peak = log_integrand(saddle)
     terms = np.exp(log_integrand(saddle + 1j * width * np.sinh(nodes)) - peak).real * np.cosh(nodes)
-    return (
-        gammaln(order + 1) + order * np.log(unit) + peak + np.log(terms.sum(axis=0) * spacing * width / np.pi)
-    )
+    return gammaln(order + 1) + peak + np.log(terms.sum(axis=0) * spacing * width / np.pi)

@@ -27,8 +27,7 @@ def build(atlas: Atlas, category: Category, codes: Array | None, groups: list[An
     with pm.Model(coords=coords) as model:
         z = pm.Flat("z", dims=("shape", "coordinate"))[views.shape]
         if codes is None:
-            pose = atlas.place(z)
-            log_term = atlas.log_share(pose, pt) + atlas.log_volume
+            pose, log_term = atlas.place(z, pt)
         else:
             hierarchy = _Hierarchy(atlas, z, codes)
             pose, log_term = hierarchy.pose, hierarchy.log_term

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ._arrays import Array, as_labels, batches, label_coordinate, wrap
 from ._atlas import Atlas
 from ._categories import Category, as_category
-from ._family import Family
+from ._family import Family, read_pairing
 from ._summary import Sampled, check_sampler, describe, diagnose, unwrapped
 from ._transform import IDENTITY
 
@@ -57,7 +57,7 @@ class TransformPosterior(Sampled):
     def _draws(self) -> dict[str, Array]:
         """The variables that are free, with angles cut where they are least likely."""
         free = {"angle": self._family.rotation, "scale": self._family.scale}
-        free |= dict.fromkeys(("tx", "ty"), self._family.translation) | {"start": False}
+        free |= dict.fromkeys(("tx", "ty"), self._family.translation) | {"start": False, "backwards": False}
         draws = {
             str(name): values.to_numpy().astype(float)
             for name, values in self.idata["posterior"].data_vars.items()
@@ -158,6 +158,8 @@ def posterior(
             "'translation+reflection', or classify between the category and its mirror image"
         )
     check_sampler(draws, tune, chains)
+    if not 0 < target_accept < 1:
+        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     codes, labels = (None, []) if groups is None else as_labels(groups, len(checked), "groups")
 
     import nutpie
@@ -194,12 +196,13 @@ def _collect(
     log_weight = raw["mode_log_weight"].to_numpy()
     blocks = batches(log_weight.shape[1], len(log_weight) * atlas.by_shape[0].size)
     chosen = np.concatenate([atlas.choose(log_weight[:, block], rng) for block in blocks], axis=1)
+    states = read_pairing(views.pairing, views.points.shape[1]) | {"reflection": views.sign < 0}
     values: dict[str, Array] = {}
     for name in views.family.columns:
         if f"mode_{name}" in raw:
             values[name] = np.take_along_axis(raw[f"mode_{name}"].to_numpy(), chosen, axis=2)
-        elif name in ("reflection", "start"):
-            values[name] = (views.sign < 0 if name == "reflection" else views.start)[chosen]
+        elif name in states:
+            values[name] = states[name][chosen]
         else:
             values[name] = np.full(chosen.shape, IDENTITY[name])
     values["angle"] = wrap(values["angle"])

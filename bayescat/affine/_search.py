@@ -23,24 +23,24 @@ class Views:
     family: Family
     shape: Array  # which shape the row shows
     sign: Array
-    start: Array
+    pairing: Array
     pivot: Array  # (rows, 2)
     points: Array  # (rows, points, 2), in the order that pairs them with the category's
 
     @classmethod
     def of(cls, shapes: Array, family: Family) -> "Views":
         """Every shape in every state, with a shape's states in adjacent rows."""
-        sign, start, order = family.states(shapes.shape[1])
+        sign, pairing, order = family.states(shapes.shape[1])
         pivot = family.pivot(shapes)
         shape, state = np.divmod(np.arange(len(shapes) * len(sign)), len(sign))
         points = (shapes - pivot)[shape[:, None], order[state]]
-        return cls(family, shape, sign[state], start[state], pivot[shape, 0], points)
+        return cls(family, shape, sign[state], pairing[state], pivot[shape, 0], points)
 
     def __len__(self) -> int:
         return len(self.shape)
 
     def __getitem__(self, rows: Any) -> "Views":
-        fields = (self.shape, self.sign, self.start, self.pivot, self.points)
+        fields = (self.shape, self.sign, self.pairing, self.pivot, self.points)
         return Views(self.family, *(field[rows] for field in fields))
 
     def undo(self, pose: Any, xp: Any = np) -> tuple[Any, Any]:
@@ -126,7 +126,7 @@ def climb(views: Views, category: Category, starts: Array, generative: bool) -> 
     sd = rough_sd(category, views.family)
     unitless = np.array([name[0] != "u" for name in views.family.coordinates])
     # A flat direction is given a width of about the half circle, so that it still has a covariance.
-    least_precision = np.diag(np.where(unitless, 0.3, 1e-4 / sd**2))
+    least_precision = np.where(unitless, 0.3, 1e-4 / sd**2)
     root = np.tile(np.diag(sd), (len(pose), 1, 1))
     height = np.empty(len(pose))
     stencil, to_slope, to_curvature = _stencil(size)
@@ -137,12 +137,14 @@ def climb(views: Views, category: Category, starts: Array, generative: bool) -> 
         values = moving.log_density(category, here + np.moveaxis(stencil @ root[active].mT, 1, 0), generative)
         change = (values - values[0]).T
         curvature, axes = np.linalg.eigh((change @ to_curvature).reshape(-1, size, size))
-        to_unit = np.linalg.inv(root[active])
-        axes = to_unit.mT @ axes
         # Taking the curvature's size, whatever its sign, makes every step an ascent.
-        cov = np.linalg.inv((axes * np.maximum(np.abs(curvature), 1e-4)[:, None]) @ axes.mT + least_precision)
-        root[active] = np.linalg.cholesky(cov)
-        step = (cov @ to_unit.mT @ (change @ to_slope)[..., None])[..., 0]
+        basis = root[active] @ axes
+        least = np.einsum("ndi,d,ndi->ni", basis, least_precision, basis)
+        precision = np.maximum(np.abs(curvature), 1e-4) + least
+        step = (basis @ (axes.mT @ (change @ to_slope)[..., None] / precision[..., None]))[..., 0]
+        # Working with factors keeps a sharp ridge from rounding to a singular covariance.
+        upper = np.linalg.qr((basis / np.sqrt(precision)[:, None]).mT, mode="r")
+        root[active] = upper.mT * np.sign(np.diagonal(upper, axis1=1, axis2=2))[:, None]
         step /= np.maximum(1, np.abs(step * unitless).max(axis=1, keepdims=True) / 0.5)
         tried = moving.log_density(category, here + _STEP_LENGTHS[:, None, None] * step, generative)
         pose[active] += _STEP_LENGTHS[tried.argmax(axis=0), None] * step
