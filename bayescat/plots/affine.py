@@ -1,0 +1,231 @@
+"""Figures for `bayescat.affine`: densities, alignments, boundaries and posteriors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike, NDArray
+
+from bayescat.affine import Category, LearnedCategories, Transform, TransformPosterior, align, boundary
+from bayescat.affine._arrays import wrap
+from bayescat.affine._categories import as_category
+from bayescat.affine._family import point_order
+
+__all__ = ["plot_alignment", "plot_boundary", "plot_density", "plot_learned", "plot_posterior"]
+
+_GRID = 120
+_MASSES = (0.95, 0.8, 0.5)
+
+
+def plot_density(category: Category, shapes: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
+    """Draw the regions that hold 50%, 80% and 95% of each point's density, and shapes over them.
+
+    Parameters
+    ----------
+    category : GaussianCategory or KernelCategory
+    shapes : array (n, points, 2) or (points, 2), optional
+        Drawn as they stand. Each point has the colour of the density that it belongs to.
+    ax : Axes, optional
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> triangle = affine.GaussianCategory([[0, 4], [-3, -2], [3, -2]])
+    >>> ax = plot_density(triangle, triangle.sample(3, seed=1))
+    """
+    as_category(category)
+    drawn = np.empty((0, 0, 2)) if shapes is None else category._matching(shapes)
+    ax = _plane(ax)
+    colours = [f"C{point % 10}" for point in range(category.n_points)]
+    for point, colour in enumerate(colours):
+        _fill_density(ax, category.marginal(point), colour)
+    _outline(ax, category.points, color="0.5", linestyle="--", linewidth=1)
+    few = len(drawn) <= 10
+    for shape in drawn if few else ():
+        _outline(ax, shape, color="black", linewidth=1)
+    if len(drawn):
+        edge, size = ("black", 30) if few else ("none", 6)
+        x, y = drawn.reshape(-1, 2).T
+        ax.scatter(x, y, c=colours * len(drawn), s=size, edgecolors=edge, zorder=3)
+    return ax
+
+
+def plot_alignment(
+    shape: ArrayLike, category: Category, transform: str = "similarity", *, correspondence: str = "order"
+) -> Figure:
+    """Draw one shape over its category's density, as observed and with its best transform undone.
+
+    The arguments are those of `bayescat.affine.align`.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> triangle = affine.GaussianCategory([[0, 4], [-3, -2], [3, -2]])
+    >>> shape = affine.Transform(angle=2, scale=1.5, tx=4)(triangle.sample(1, seed=1))
+    >>> figure = plot_alignment(shape, triangle)
+    """
+    observed = as_category(category)._matching(shape)
+    if len(observed) != 1:
+        raise ValueError(f"plot_alignment draws one shape, not {len(observed)}")
+    best = align(observed, category, transform, correspondence=correspondence).iloc[0]
+    if not np.isfinite(best["scale"]):
+        raise ValueError(f"this shape has no best transform of kind {transform!r} to draw")
+    pose = Transform.from_table(best)
+    restored = pose.inverse()(observed[0])
+    if correspondence == "cyclic":
+        restored = restored[point_order(np.array(best["start"]), np.array(best["backwards"]), len(restored))]
+
+    figure, axes = plt.subplots(1, 2, figsize=(9, 5.4), sharex=True, sharey=True, layout="constrained")
+    for ax, points, name in zip(axes, (observed, restored), ("As observed", "Aligned"), strict=True):
+        plot_density(category, points, ax=ax)
+        ax.set_title(f"{name}: log-likelihood {category.log_lik(points)[0]:.1f}")
+    figure.suptitle(repr(pose), fontsize="medium")
+    return figure
+
+
+def plot_boundary(
+    categories: Mapping[Any, Category],
+    *,
+    point: int | None = None,
+    bias: Mapping[Any, float] | None = None,
+    limits: ArrayLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the categories' densities and the equal-probability boundaries between them.
+
+    The arguments are those of `bayescat.affine.boundary`.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> pets = {"cat": affine.GaussianCategory([[0, 0]]), "dog": affine.GaussianCategory([[3, 1]], sd=2)}
+    >>> ax = plot_boundary(pets, bias={"cat": 1, "dog": 2})
+    """
+    curves = boundary(categories, point=point, bias=bias, limits=limits)
+    ax = _plane(ax)
+    colours = [f"C{index % 10}" for index in range(len(categories))]
+    for category, colour in zip(categories.values(), colours, strict=True):
+        _fill_density(ax, category.marginal(point or 0), colour)
+    for curve in (curve for pieces in curves.values() for curve in pieces):
+        ax.plot(*curve.T, color="black", linewidth=1.2)
+    if limits is not None:
+        corners = np.asarray(limits)
+        ax.set(xlim=corners[:, 0], ylim=corners[:, 1])
+    # Labels are set afterwards: a legend would read dollar signs as mathematics.
+    legend = ax.legend([Line2D([], [], color=colour, linewidth=6) for colour in colours], colours)
+    for text, label in zip(legend.get_texts(), categories, strict=True):
+        text.set(text=str(label), parse_math=False)
+    _flag(ax, categories)
+    return ax
+
+
+def plot_posterior(result: TransformPosterior, shape: int | None = None, *, group: Any = None) -> Figure:
+    """Draw the posterior of each free parameter of one transform, with the angle on a circle.
+
+    Parameters
+    ----------
+    result : TransformPosterior
+    shape : int, optional
+        The shape's position. The default is the first.
+    group : label, optional
+        Draw this group's mean transform instead.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> square = affine.GaussianCategory([[3, 3], [-3, 3], [-3, -3], [3, -3]], sd=0.5)
+    >>> result = affine.posterior(square.points, square, "rotation", correspondence="cyclic", seed=1)
+    >>> figure = plot_posterior(result)
+    """
+    if shape is not None and group is not None:
+        raise ValueError("give shape or group, not both")
+    dim, key = ("shape", shape or 0) if group is None else ("group", group)
+    known = list(result.idata["posterior"].indexes.get(dim, ()))
+    if key not in known:
+        raise ValueError(
+            f"this posterior has no {dim} {key!r}" + (f" among its {len(known)}" if known else "")
+        )
+    draws = {
+        name.removeprefix("group_"): values[..., known.index(key)].ravel()
+        for name, values in result._draws().items()
+        if result._dim(name) == dim and not name.endswith("_sd")
+    }
+    columns = len(draws) if len(draws) <= 5 else 4
+    rows = -(-len(draws) // columns)
+    figure = plt.figure(figsize=(max(3 * columns, 5), 3.2 * rows + 0.3), layout="constrained")
+    for place, (name, values) in enumerate(draws.items(), start=1):
+        ax = figure.add_subplot(rows, columns, place, polar=name == "angle")
+        if name == "angle":
+            density, edges = np.histogram(wrap(values), bins=120, range=(-np.pi, np.pi), density=True)
+            ax.bar(edges[:-1], density, width=np.diff(edges), align="edge", bottom=0.5 * density.max())
+            ax.set_xticks(np.arange(4) * np.pi / 2, ["0", "π/2", "±π", "-π/2"])
+            ax.set(yticks=[], ylim=(0, 1.55 * density.max()))
+        elif name == "reflection" and dim == "shape":
+            ax.bar(["no", "yes"], [1 - values.mean(), values.mean()])
+            ax.set(ylim=(0, 1), ylabel="probability")
+        else:
+            ax.hist(values, bins=40, density=True)
+            ax.set_yticks([])
+        ax.set_xlabel(name)
+    verdict = "" if result.converged else f"\n{result._verdict()}"
+    figure.suptitle(
+        f"Transform of {dim} {key}{verdict}", parse_math=False, color="firebrick" if verdict else None
+    )
+    return figure
+
+
+def plot_learned(learned: LearnedCategories) -> Figure:
+    """Draw each learned category's density, with posterior draws of its prototype as black dots.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> kite = affine.GaussianCategory([[0, 6], [3, 2], [0, -8], [-3, 2]], sd=0.5)
+    >>> figure = plot_learned(affine.learn(kite.sample(30, seed=1), ["kite"] * 30))
+    """
+    columns = min(len(learned), 3)
+    rows = -(-len(learned) // columns)
+    figure = plt.figure(figsize=(max(3.5 * columns, 5), 3.7 * rows), layout="constrained")
+    prototypes = learned.idata["posterior"]["prototype"].to_numpy()
+    shown = prototypes[:, :: max(1, prototypes.shape[1] // 50)]
+    first = None
+    for place, (label, category) in enumerate(learned.items()):
+        ax = plot_density(
+            category, ax=figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
+        )
+        x, y = shown[:, :, place].reshape(-1, 2).T
+        ax.scatter(x, y, s=2, color="black", alpha=0.3, linewidths=0)
+        ax.set_title(str(label), parse_math=False)
+        _flag(ax, learned)
+        first = first or ax
+    return figure
+
+
+def _plane(ax: Axes | None) -> Axes:
+    ax = ax or plt.subplots(layout="constrained")[1]
+    ax.set(aspect="equal", xlabel="x", ylabel="y")
+    ax.use_sticky_edges = False
+    return ax
+
+
+def _flag(ax: Axes, categories: Mapping[Any, Category]) -> None:
+    if isinstance(categories, LearnedCategories) and not categories.converged:
+        ax.text(0.02, 0.02, "NOT CONVERGED", color="firebrick", transform=ax.transAxes)
+
+
+def _outline(ax: Axes, points: NDArray[Any], **style: Any) -> None:
+    ax.plot(*np.vstack([points, points[:1]]).T, **style)
+
+
+def _fill_density(ax: Axes, point: Category, colour: str) -> None:
+    low, high = point._extent()
+    x, y = np.meshgrid(*np.linspace(low, high, _GRID).T)
+    log_density = point.log_lik(np.stack([x, y], axis=-1).reshape(-1, 1, 2)).reshape(x.shape)
+    ordered = np.sort(log_density, axis=None)[::-1]
+    held = np.cumsum(np.exp(ordered - ordered[0]))
+    for level in ordered[np.searchsorted(held / held[-1], _MASSES)]:
+        ax.contourf(x, y, log_density, levels=[level, ordered[0] + 1], colors=[colour], alpha=0.22)
