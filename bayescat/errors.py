@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from os.path import commonprefix
 
 
 class BayescatError(ValueError):
@@ -42,6 +43,8 @@ def _listing(items: Iterable[object], limit: int = 8) -> str:
 def _choices(name: object, known: Iterable[object]) -> str:
     """Say what could stand in place of an unknown name."""
     texts = {str(item).casefold(): item for item in known}
-    close = get_close_matches(str(name).strip().casefold(), texts, n=1)
-    hint = f"Did you mean {texts[close[0]]!r}? " if close else ""
+    wanted = str(name).strip().casefold()
+    close = get_close_matches(wanted, texts, n=2)
+    best = max(close, key=lambda text: len(commonprefix([text, wanted])), default=None)
+    hint = "" if best is None else f"Did you mean {texts[best]!r}? "
     return f"{hint}Choose from: {_listing(map(repr, texts.values()), 30) or 'none'}."

@@ -63,11 +63,11 @@ def declared(model: Model, trials: Trials) -> list[Parameter]:
     return [*model.parameters(trials), *([_LAPSE] if model.lapse else [])]
 
 
-def resolve_parameters(model: Model, trials: Trials) -> tuple[list[Block], dict[str, np.ndarray]]:
-    """Return the free blocks and the fixed values."""
+def resolve_parameters(model: Model, trials: Trials, with_priors: bool = True) -> tuple[list[Block], dict[str, np.ndarray]]:
+    """Return the free blocks and the fixed values. Without priors, their ranges limit nothing."""
     parameters = declared(model, trials)
     _check_names(model, [parameter.name for parameter in parameters])
-    blocks = [_block(model, p, trials) for p in parameters if p.name not in model.fixed]
+    blocks = [_block(model, p, trials, model.priors if with_priors else {}) for p in parameters if p.name not in model.fixed]
     fixed = {p.name: _fixed_value(p, model.fixed[p.name], trials) for p in parameters if p.name in model.fixed}
     return blocks, fixed
 
@@ -89,11 +89,11 @@ def _check_names(model: Model, names: Sequence[str]) -> None:
                 raise ModelError(f"There is a prior for {key!r}, but {name!r} has no formula.")
 
 
-def _block(model: Model, parameter: Parameter, trials: Trials) -> Block:
+def _block(model: Model, parameter: Parameter, trials: Trials, priors: Mapping[str, Prior]) -> Block:
     name, labels = parameter.name, _elements(parameter.axis, trials)
     shares = len(labels) if parameter.domain == "simplex" else 0
     size = shares - 1 if shares else max(len(labels), 1)
-    prior, sd_prior, effect_prior = (model.priors.get(name + suffix) for suffix in ("", "_sd", "_effect"))
+    prior, sd_prior, effect_prior = (priors.get(name + suffix) for suffix in ("", "_sd", "_effect"))
     link = Link(*_RANGES[parameter.domain], shares)
     location = np.zeros(size)
     if prior is not None:

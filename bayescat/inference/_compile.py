@@ -30,7 +30,9 @@ def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = 
     """
     linker = NumbaLinker() if brief else _ThreadedLinker()
     mode = Mode(linker, get_mode("NUMBA").provided_optimizer)
-    function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
+    # With fast math, freshly compiled and cached code round differently, and a seed would give two results.
+    with pytensor.config.change_flags(numba__fastmath=False):
+        function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")
     jitted = function.vm.jit_fn
     constants = [np.array(variable.get_value(), order="C") for variable in function.get_shared()]
     return (lambda *arrays: jitted(*arrays, *constants)) if constants else jitted
@@ -38,7 +40,7 @@ def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = 
 
 def interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
     """Evaluate with NumPy, for graphs that run too seldom to repay compiling."""
-    function = pytensor.function(inputs, outputs, mode=Mode("py", "o1"), on_unused_input="ignore")
+    function = pytensor.function(inputs, outputs, mode=Mode("py", "fast_compile"), on_unused_input="ignore")
 
     def call(*arrays: np.ndarray) -> list[np.ndarray]:
         with np.errstate(all="ignore"):

@@ -42,10 +42,10 @@ class Problem:
     Trials that a model cannot tell apart are merged into one row, which is computed once.
     """
 
-    def __init__(self, trials: Trials, model: str | Model, pooling: str = "none") -> None:
+    def __init__(self, trials: Trials, model: str | Model, pooling: str = "none", with_priors: bool = True) -> None:
         self.trials, self.model, self.pooling = trials, resolve(model), pooling
         check_applies(self.model, trials)
-        self.blocks, fixed = resolve_parameters(self.model, trials)
+        self.blocks, fixed = resolve_parameters(self.model, trials, with_priors)
         self.alternatives = tuple(self.model.alternatives(trials))
         edges = np.cumsum([0, *(block.size for block in self.blocks)])
         self.n_coordinates = int(edges[-1])

@@ -1,7 +1,7 @@
 """Maximum-likelihood and MAP fits, one subject at a time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 from bayescat._display import Shown, plural
 from bayescat.data.trials import Trials
 from bayescat.errors import _listing
-from bayescat.inference._blocks import resolve_parameters
 from bayescat.inference._compile import whole_number
 from bayescat.inference._design import describe
 from bayescat.inference._optimise import Optimum, Space, Subject, optimise
@@ -19,7 +18,6 @@ from bayescat.inference._problem import Problem
 from bayescat.models.base import Model
 from bayescat.models.catalogue import check_applies, resolve
 from bayescat.models.parameter import _elements
-from bayescat.models.prior import Prior
 
 _SEPARATED = "no finite estimate: the responses are separated perfectly, and log_lik is the limit"
 _UNSETTLED = "the optimiser did not settle"
@@ -115,14 +113,9 @@ def _fit(
     model = resolve(model)
     check_applies(model, trials)
     settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0)
-    fitted = model
-    if method == "ml":
-        # A prior's range must not limit the likelihood's search, but a prior's name may choose the model's form.
-        blocks = resolve_parameters(model, trials)[0]
-        fitted = replace(model, priors={f"{b.name}_sd": Prior("HalfNormal", sigma=1) for b in blocks if model.priors})
     if by is None:
-        return PointFit(_table(Problem(trials, fitted), *settings), model, trials, method)
-    problems = {level: Problem(part, fitted) for level, part in trials._split(by).items()}
+        return PointFit(_table(Problem(trials, model, with_priors=method == "map"), *settings), model, trials, method)
+    problems = {level: Problem(part, model, with_priors=method == "map") for level, part in trials._split(by).items()}
     table = pd.concat({level: _table(problem, *settings) for level, problem in problems.items()}, names=[by])
     order = np.argsort([trials.subjects.index(subject) for _, subject in table.index], kind="stable")
     return PointFit(table.swaplevel().iloc[order], model, trials, method)

@@ -144,20 +144,25 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
         log_sums = np.zeros((n_rows, n_categories))
         slopes = np.zeros((n_rows, n_categories, n_entries))
         work = np.zeros(end * _BLOCK)
-        point = np.empty(n_dims)
+        points = np.empty((2, n_dims))
 
-        def mapped(i: int, k: int) -> float:
+        def load(slot: int, e: int) -> float:
+            for j in range(n_dims):
+                points[slot, j] = exemplars[e, j]
+            return copies[e]
+
+        def mapped(i: int, slot: int, k: int) -> float:
             total = 0.0
             for column in range(width):
                 j = column if full else k
-                total += work[_at(t_at + k * width + column, i)] * (work[_at(x_at + j, i)] - point[j])
+                total += work[_at(t_at + k * width + column, i)] * (work[_at(x_at + j, i)] - points[slot, j])
             return total
 
-        def exponent(i: int) -> tuple[float, float]:
+        def exponent(i: int, slot: int) -> tuple[float, float]:
             """Minus the log similarity, and the factor that its derivatives share."""
             norm = 0.0
             for k in range(n_dims):
-                y = mapped(i, k)
+                y = mapped(i, slot, k)
                 norm += y * y if euclidean else abs(y)
             if gaussian:
                 return (norm, 2.0) if euclidean else (norm * norm, 2 * norm)
@@ -167,9 +172,16 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                 return root, 1 / (root + 1e-100)
             return norm, 1.0
 
+        def slope(i: int, slot: int, k: int, column: int) -> float:
+            y, j = mapped(i, slot, k), column if full else k
+            sign = y if euclidean else 1.0 if y > 0 else -1.0 if y < 0 else 0.0
+            return sign * (work[_at(x_at + j, i)] - points[slot, j])
+
+        def others(i: int, e: float, n_copies: float) -> float:
+            return n_copies - 1 if work[_at(own_at, i)] == e else n_copies
+
         def weight(i: int, e: float, n_copies: float) -> float:
-            kept = n_copies - 1 if work[_at(own_at, i)] == e else n_copies
-            return kept if e < work[_at(stop_at, i)] else 0.0
+            return others(i, e, n_copies) if e < work[_at(stop_at, i)] else 0.0
 
         first = 0
         while first < n_rows:
@@ -186,9 +198,10 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                     work[_at(t_at + m, i)] = matrix[first + i, m]
             for category in range(n_categories):
                 low = high = start[first, category]
+                common = stop[first, category]
                 for i in range(n):
                     work[_at(stop_at, i)] = stop[first + i, category]
-                    high = max(high, stop[first + i, category])
+                    high, common = max(high, stop[first + i, category]), min(common, stop[first + i, category])
                 for shifted in range(2):
                     for i in range(padded):
                         work[_at(shift_at, i)] = _FAR if shifted else 0.0
@@ -196,28 +209,32 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                         for m in range(n_entries):
                             work[_at(slope_at + m, i)] = 0.0
                     for e in range(low, high if shifted else low):
-                        n_copies = copies[e]
-                        for j in range(n_dims):
-                            point[j] = exemplars[e, j]
+                        n_copies = load(0, e)
                         for i in range(padded):
-                            distance = exponent(i)[0] if weight(i, e, n_copies) > 0 else _FAR
+                            distance = exponent(i, 0)[0] if weight(i, e, n_copies) > 0 else _FAR
                             work[_at(shift_at, i)] = min(work[_at(shift_at, i)], distance)
-                    for e in range(low, high):
-                        n_copies = copies[e]
-                        for j in range(n_dims):
-                            point[j] = exemplars[e, j]
+                    # Exemplars that every row has go two at a time, which keeps the processor's pipeline full.
+                    paired = low if shifted else common - (common - low) % 2
+                    for e in range(low, paired, 2):
+                        copies_a, copies_b = load(0, e), load(1, e + 1)
                         for i in range(padded):
-                            distance, factor = exponent(i)
+                            (distance_a, factor_a), (distance_b, factor_b) = exponent(i, 0), exponent(i, 1)
+                            a = others(i, e, copies_a) * _exp(-distance_a)
+                            b = others(i, e + 1, copies_b) * _exp(-distance_b)
+                            for m in range(n_entries):
+                                pull = a * factor_a * slope(i, 0, m // width, m % width)
+                                pull += b * factor_b * slope(i, 1, m // width, m % width)
+                                work[_at(slope_at + m, i)] += pull
+                            work[_at(sum_at, i)] += a + b
+                    for e in range(paired, high):
+                        n_copies = load(0, e)
+                        for i in range(padded):
+                            distance, factor = exponent(i, 0)
                             gap = work[_at(shift_at, i)] - distance
-                            similarity = weight(i, e, n_copies) * _exp(gap if gap < 0 else 0.0)
-                            work[_at(sum_at, i)] += similarity
-                            for k in range(n_dims):
-                                y = mapped(i, k)
-                                pull = similarity * factor * (y if euclidean else (y > 0) - (y < 0))
-                                for column in range(width):
-                                    j = column if full else k
-                                    step = work[_at(x_at + j, i)] - point[j]
-                                    work[_at(slope_at + k * width + column, i)] += pull * step
+                            a = weight(i, e, n_copies) * _exp(gap if gap < 0 else 0.0)
+                            for m in range(n_entries):
+                                work[_at(slope_at + m, i)] += a * factor * slope(i, 0, m // width, m % width)
+                            work[_at(sum_at, i)] += a
                     # Only a block with a sum near underflow is redone, shifted by each nearest distance.
                     underflow = False
                     for i in range(n):

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayescat as bc
+
+
+def table(**changes):
+    columns = {"subject": ["b", "a", "b", "b"], "x": [1, 2, 3, 4], "category": [1, 2, None, 1], "response": [1, 2, 2, 2]}
+    return pd.DataFrame({**columns, "rt": [0.5, 0.6, 0.7, 0.8], **changes})
+
+
+def test_ragged_subjects_transfer_items_and_extra_columns_are_kept():
+    trials = bc.Trials(table(), ["x"])
+    assert (len(trials), trials.subjects, trials.labels) == (4, ("a", "b"), (1, 2))
+    assert trials.subject_index.tolist() == [1, 0, 1, 1]
+    assert trials.category_index.tolist() == [0, 1, -1, 0]
+    assert trials.counts.tolist() == [[1, 0], [0, 1], [0, 1], [0, 1]]
+    pd.testing.assert_frame_equal(trials.frame, table())
+
+
+def test_one_label_in_several_spellings_is_one_label():
+    assert bc.Trials(table(response=["1", " 2", 2.0, "2.0"]), ["x"]).counts.sum(axis=0).tolist() == [1, 3]
+
+
+def test_ids_that_differ_as_text_stay_different():
+    assert bc.Trials(table(subject=["007", "7", "Zoë", "7"]), ["x"]).subjects == ("007", "7", "Zoë")
+
+
+def test_trials_cannot_be_changed_through_their_frame_or_arrays():
+    frame = table()
+    trials = bc.Trials(frame, ["x"])
+    frame.loc[0, "x"] = 99
+    copy = trials.frame
+    copy.loc[0, "x"] = 99
+    assert trials.stimuli[0, 0] == trials.frame.loc[0, "x"] == 1
+    with pytest.raises(ValueError, match="read-only"):
+        trials.counts[0, 0] = 5
+    with pytest.raises(AttributeError, match="read-only"):
+        trials.dims = ("rt",)
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (table(response=[1, 9, 2, None]), r"'response' has 9 \(1\), blank \(1\).*rows 1, 3.*drop_invalid=True"),
+        (table(response=list("dkdk")), "labels don't match"),
+        (table(x=[1, np.nan, "tall", np.inf]), "'x' must hold finite numbers.*'tall'.*rows 1, 2, 3"),
+        (table(subject=["a", None, "a", "a"]), "'subject' is blank in row 1"),
+        (table(subject=[7, "7", 7, 7]), "both as a number and as text"),
+        (table(category=list("AaBB"), response=list("AABB")), "differ only in letter case"),
+        (table(category=[1, 1, 1, 1]), "At least two categories"),
+        (table().rename(columns={"subject": "Subject"}), "no subject column.*Did you mean 'Subject'.*subject=None"),
+        (table().drop(columns="category"), "category=None"),
+        (table().rename(columns={"rt": "x"}), "2 columns are called 'x'"),
+        (table().iloc[:0], "no rows"),
+        ("trials.csv", "use read_trials"),
+    ],
+)
+def test_errors_name_the_column_the_rows_and_the_mend(frame, message):
+    with pytest.raises(bc.DataError, match=message):
+        bc.Trials(frame, ["x"])
+
+
+def test_dropping_invalid_responses_reports_them():
+    with pytest.warns(bc.DroppedRowsWarning, match=r"Dropped 1 of 4 rows.*9 \(1\)"):
+        trials = bc.Trials(table(response=[1, 2, 9, 2]), ["x"], drop_invalid=True)
+    assert (len(trials), trials.dropped.index.tolist()) == (3, [2])
+    assert "1 invalid rows dropped" in repr(trials)
+
+
+def test_counts_are_ordered_by_label_not_by_the_mapping():
+    trials = bc.Trials.from_counts(table(n1=[3, 0, 1, 2], n2=[1, 4, 1, 0]), ["x"], {2: "n2", 1: "n1"})
+    assert (len(trials), trials.counts[0].tolist()) == (12, [3, 1])
+
+
+@pytest.mark.parametrize(
+    ("n1", "labels", "message"),
+    [
+        ([0.5, 1, 1, -1], (1, 2), "'n1'.*negative or fractional in rows 0, 3"),
+        ([1, 1, 1, 1], ("A", "B"), "'category' has 1.*labels are 'A', 'B'"),
+        ([1, 0, 1, 1], (1, 2), "zero for subject 'a'"),
+    ],
+)
+def test_bad_counts_are_refused(n1, labels, message):
+    with pytest.raises(bc.DataError, match=message):
+        bc.Trials.from_counts(table(n1=n1, n2=0), ["x"], dict(zip(labels, ["n1", "n2"], strict=True)))
+
+
+def test_labels_stay_text_in_a_notebook():
+    assert "<i>" not in bc.Trials(table(category=["<i>", "b"] * 2, response="b"), ["x"])._repr_html_()
