@@ -26,14 +26,23 @@ class Shown:
         title, tables, notes = self._view()
         parts = [f"<p><b>{escape(title)}</b></p>"]
         parts += [table.to_html(float_format=_number, max_rows=60) for table in tables]
-        parts += [f"<p>{'<b>' * note.startswith('WARNING')}{escape(note)}{'</b>' * note.startswith('WARNING')}</p>" for note in notes]
+        parts += [
+            f"<p>{'<b>' * note.startswith('WARNING')}{escape(note)}{'</b>' * note.startswith('WARNING')}</p>"
+            for note in notes
+        ]
         # These classes stop MathJax from reading a label such as $x$ as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def _number(value: float) -> str:
     size = abs(value)
-    return f"{value:.1f}" if 100 <= size < 1e7 else f"{value:.3f}" if 0.01 <= size < 100 or not size else f"{value:.2g}"
+    return (
+        f"{value:.1f}"
+        if 100 <= size < 1e7
+        else f"{value:.3f}"
+        if 0.01 <= size < 100 or not size
+        else f"{value:.2g}"
+    )
 
 
 def plural(count: int, noun: str) -> str:

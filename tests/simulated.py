@@ -18,7 +18,9 @@ def stimuli(sizes=(40, 31), n_dims=2, n_labels=2, seed=0, grid=False):
         points = centres[k] + rng.normal(size=(n, n_dims)) * (10 + 3 * k[:, None]) * [1, 1.4, 0.8][:n_dims]
         frame = pd.DataFrame(np.round(points, -1) if grid else points, columns=dims)
         block = 1 + 2 * np.arange(n) // n
-        frames.append(frame.assign(subject=f"s{s:02}", block=block, category=labels[k], response=rng.choice(labels, n)))
+        frames.append(
+            frame.assign(subject=f"s{s:02}", block=block, category=labels[k], response=rng.choice(labels, n))
+        )
     return pd.concat(frames, ignore_index=True)
 
 
@@ -33,7 +35,9 @@ def respond(frame, name, parameters, seed=0, by="subject", **options):
     for key, part in frame.groupby(by):
         p = parameters(key) if callable(parameters) else parameters
         cumulative = oracle.probabilities(name, part, dims_of(frame), labels, p, **options).cumsum(axis=1)
-        frame.loc[part.index, "response"] = np.array(labels)[(cumulative[:, :-1] < rng.random((len(part), 1))).sum(axis=1)]
+        frame.loc[part.index, "response"] = np.array(labels)[
+            (cumulative[:, :-1] < rng.random((len(part), 1))).sum(axis=1)
+        ]
     return frame
 
 

@@ -45,10 +45,14 @@ class GSquared(Shown):
     hypothesis: str
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
-        notes = [f"All subjects: G2({self.df}) = {self.g2:.2f}, p = {self.p:.2g}. A small p is evidence against the simpler model."]
+        notes = [
+            f"All subjects: G2({self.df}) = {self.g2:.2f}, p = {self.p:.2g}. A small p is evidence against the simpler model."
+        ]
         notes += [f"Caution: {caution}." for caution in self.cautions]
         if not self.table["converged"].all():
-            notes.append(f"WARNING: ML did not converge for {_listing(self.table.index[~self.table['converged']])}.")
+            notes.append(
+                f"WARNING: ML did not converge for {_listing(self.table.index[~self.table['converged']])}."
+            )
         return f"G-squared test of {self.hypothesis}", [self.table], notes
 
 
@@ -79,12 +83,16 @@ def nested_test(simple: PointFit, general: PointFit) -> GSquared:
     if cautions is None or df.sum() < 0.5:
         swapped = df.sum() < -0.5 and _cautions(general.model, simple.model, one) is not None
         hint = "Give the simpler fit first." if swapped else "Compare them by AIC or LOO instead."
-        raise ModelError(f"{simple.model!r} is not a special case of {general.model!r} with fewer parameters. {hint}")
+        raise ModelError(
+            f"{simple.model!r} is not a special case of {general.model!r} with fewer parameters. {hint}"
+        )
     gain = general.table["log_lik"] - simple.table["log_lik"]
     separable = not (simple.model.shared or general.model.shared)
     short = (gain < -0.01) if separable else pd.Series(gain.sum() < -0.01, gain.index)
     if short.any():
-        cautions.append(f"the general fit missed its optimum for {_listing(gain.index[short])}; give fit_ml more starts")
+        cautions.append(
+            f"the general fit missed its optimum for {_listing(gain.index[short])}; give fit_ml more starts"
+        )
     converged = simple.table["converged"] & general.table["converged"] & ~short
     return _result(gain, df, converged, separable, cautions, f"{simple.model!r} within {general.model!r}")
 
@@ -108,23 +116,34 @@ def saturated_test(fit: PointFit) -> GSquared:
     by = fit.table.index.names[1] if fit.table.index.nlevels > 1 else None
     rows = {}
     for level, trials in ({None: fit.trials} if by is None else fit.trials._split(by)).items():
-        first, group = distinct([Problem(trials, fit.model).row_of_trial, trials.subject_index, trials.stimuli])
+        first, group = distinct(
+            [Problem(trials, fit.model).row_of_trial, trials.subject_index, trials.stimuli]
+        )
         counts = np.zeros((len(first), len(trials.labels)))
         np.add.at(counts, group, trials.counts)
         for s, subject in enumerate(trials.subjects):
             own = counts[(trials.subject_index[first] == s) & (counts.sum(axis=1) > 0)]
-            rows[subject if by is None else (subject, level)] = xlogy(own, own / own.sum(axis=1)[:, None]).sum(), len(own)
+            rows[subject if by is None else (subject, level)] = (
+                xlogy(own, own / own.sum(axis=1)[:, None]).sum(),
+                len(own),
+            )
     log_lik, n_stimuli = np.array([rows[key] for key in fit.table.index]).T
     n_labels, repeats = len(fit.trials.labels), fit.table["n"].sum() / n_stimuli.sum()
     if repeats < 2:
-        raise BayescatError(f"The saturated model needs repeated stimuli, and these occur {repeats:.1f} times on average.")
+        raise BayescatError(
+            f"The saturated model needs repeated stimuli, and these occur {repeats:.1f} times on average."
+        )
     df = n_stimuli * (n_labels - 1) - fit.table["n_params"]
     if df.sum() < 0.5:
-        raise BayescatError(f"{fit.model!r} has as many parameters as the saturated model, so there is nothing to test.")
+        raise BayescatError(
+            f"{fit.model!r} has as many parameters as the saturated model, so there is nothing to test."
+        )
     sparse = f"with {repeats:.1f} responses per stimulus the chi-square distribution is a poor guide to p"
     cautions = [sparse] if repeats < _SPARSE * n_labels else []
     hypothesis = f"{fit.model!r} within the saturated model"
-    return _result(log_lik - fit.table["log_lik"], df, fit.table["converged"], not fit.model.shared, cautions, hypothesis)
+    return _result(
+        log_lik - fit.table["log_lik"], df, fit.table["converged"], not fit.model.shared, cautions, hypothesis
+    )
 
 
 def _check(fit: PointFit) -> None:
@@ -133,13 +152,22 @@ def _check(fit: PointFit) -> None:
 
 
 def _result(
-    gain: pd.Series, df: pd.Series, converged: pd.Series, separable: bool, cautions: list[str], hypothesis: str
+    gain: pd.Series,
+    df: pd.Series,
+    converged: pd.Series,
+    separable: bool,
+    cautions: list[str],
+    hypothesis: str,
 ) -> GSquared:
     g2 = 2 * (gain.clip(lower=0) if separable else gain)
     p = chi2.sf(g2, df.where(df > 0)) if separable else np.nan
-    table = pd.DataFrame({"g2": g2, "df": df.round().astype(int) if separable else df, "p": p, "converged": converged})
+    table = pd.DataFrame(
+        {"g2": g2, "df": df.round().astype(int) if separable else df, "p": p, "converged": converged}
+    )
     total, freedom = max(float(g2.sum()), 0.0), round(df.sum())
-    return GSquared(table, total, freedom, float(chi2.sf(total, freedom)), tuple(dict.fromkeys(cautions)), hypothesis)
+    return GSquared(
+        table, total, freedom, float(chi2.sf(total, freedom)), tuple(dict.fromkeys(cautions)), hypothesis
+    )
 
 
 def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None:
@@ -149,7 +177,9 @@ def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None
     cautions = (_nesting.same_family if related else _nesting.other_family)(simple, general)
     if cautions is None or simple.lapse > general.lapse:
         return None
-    (blocks, fixed), (general_blocks, general_fixed) = (resolve_parameters(m, trials) for m in (simple, general))
+    (blocks, fixed), (general_blocks, general_fixed) = (
+        resolve_parameters(m, trials) for m in (simple, general)
+    )
     free, hosts = {block.name: block for block in blocks}, {block.name: block for block in general_blocks}
     if general.lapse and not simple.lapse:
         fixed["lapse"] = np.zeros(())
@@ -166,10 +196,15 @@ def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None
     for name, block in free.items():
         effects = set(block.design.effects.names if block.shared else block.design.within.names)
         host_effects = hosts[name].design.effects.names if comparable(name) and name in hosts else ()
-        absorbed = block.shared and not block.design.within.names and not (name in hosts and hosts[name].shared)
+        absorbed = (
+            block.shared and not block.design.within.names and not (name in hosts and hosts[name].shared)
+        )
         if not (absorbed or effects <= set(host_effects)):
             return None
-    domains = {parameter.name: parameter.domain for parameter in (*declared(general, trials), *declared(simple, trials))}
+    domains = {
+        parameter.name: parameter.domain
+        for parameter in (*declared(general, trials), *declared(simple, trials))
+    }
     for name, value in fixed.items():
         ends = {"real": [], "positive": [0]}.get(domains[name], [0, 1])
         if name not in general_fixed and np.isin(value, ends).any():

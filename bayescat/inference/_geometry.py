@@ -30,7 +30,9 @@ class Geometry:
     sd_index: np.ndarray
 
     @classmethod
-    def diagonal(cls, density: Density, common: np.ndarray, own: np.ndarray, scales: tuple[np.ndarray, np.ndarray]) -> Self:
+    def diagonal(
+        cls, density: Density, common: np.ndarray, own: np.ndarray, scales: tuple[np.ndarray, np.ndarray]
+    ) -> Self:
         """The non-centred form, shifted to a starting point and scaled by the priors."""
         precision = np.where(density.sd_index < 0, scales[1] ** -2.0, 0.0)
         curvature = np.tile(np.diag(precision), (density.n_subjects, 1, 1))
@@ -68,7 +70,9 @@ class Geometry:
 
     def forward(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]:
         """Return `common`, `own`, the log Jacobian, and the factors and means that the gradient reuses."""
-        return _forward(vector, self.origin, self.root, self.curvature, self.slope, self.coupling, self.sd_index)
+        return _forward(
+            vector, self.origin, self.root, self.curvature, self.slope, self.coupling, self.sd_index
+        )
 
     def inverse(self, common: np.ndarray, own: np.ndarray) -> np.ndarray:
         head = np.linalg.solve(self.root, common - self.origin)
@@ -80,7 +84,9 @@ class Geometry:
         common, own, log_jacobian, factors, means = self.forward(vector)
         value, to_common, to_own = density(common, own)
         state = vector, common, own, factors, means, self.root, self.coupling, self.sd_index
-        return value + log_jacobian, _backward(np.ascontiguousarray(to_common), np.ascontiguousarray(to_own), *state)
+        return value + log_jacobian, _backward(
+            np.ascontiguousarray(to_common), np.ascontiguousarray(to_own), *state
+        )
 
 
 def _regress(predictors: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

@@ -35,12 +35,22 @@ class _Diverged(Exception):
 
 
 def sample(
-    density: Density, *, draws: int, tune: int, chains: int, cores: int, seed: int, target_accept: float | None, progress: bool
+    density: Density,
+    *,
+    draws: int,
+    tune: int,
+    chains: int,
+    cores: int,
+    seed: int,
+    target_accept: float | None,
+    progress: bool,
 ) -> Draws:
     """Sample the posterior. The geometry is fixed before the final run, so that run is ordinary NUTS."""
     if not density.problem.blocks:  # with no free parameter every draw is the same
         stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
-        return Draws(np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan)
+        return Draws(
+            np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan
+        )
     seeds = np.random.SeedSequence(seed).generate_state(4).tolist()
     geometry = _first_geometry(density, seeds[0])
 
@@ -50,11 +60,32 @@ def sample(
     # The regressions need several draws for each of their coefficients.
     needed = 4 * max(density.n_own + density.n_means, density.n_common)
     for window, (least, depth) in enumerate([(60, 4), (200, 4)]):
-        settings = {"tune": 40, "draws": -(-max(least, needed) // chains), "maxdepth": depth, "chains": chains}
-        pilot = _run(density, geometry, start, **settings, cores=cores, seed=seeds[1 + window], target_accept=0.8, progress_bar=False)
+        settings = {
+            "tune": 40,
+            "draws": -(-max(least, needed) // chains),
+            "maxdepth": depth,
+            "chains": chains,
+        }
+        pilot = _run(
+            density,
+            geometry,
+            start,
+            **settings,
+            cores=cores,
+            seed=seeds[1 + window],
+            target_accept=0.8,
+            progress_bar=False,
+        )
         geometry = geometry.refitted(density, np.concatenate(pilot.common), np.concatenate(pilot.own))
         start = _continuation(geometry, pilot)
-    final = {"tune": tune, "draws": draws, "chains": chains, "cores": cores, "seed": seeds[3], "progress_bar": progress}
+    final = {
+        "tune": tune,
+        "draws": draws,
+        "chains": chains,
+        "cores": cores,
+        "seed": seeds[3],
+        "progress_bar": progress,
+    }
     *tries, last = _TARGETS if target_accept is None else [target_accept]
     for count, target in enumerate(tries):
         try:
@@ -62,7 +93,10 @@ def sample(
             return replace(result, abandoned=tries[:count])
         except _Diverged:
             if progress:
-                print(f"A divergence at target_accept={target}: starting again with smaller steps", file=sys.stderr)
+                print(
+                    f"A divergence at target_accept={target}: starting again with smaller steps",
+                    file=sys.stderr,
+                )
     return replace(_run(density, geometry, start, **final, target_accept=last), abandoned=tries)
 
 
@@ -76,7 +110,13 @@ def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarra
     return start
 
 
-def _run(density: Density, geometry: Geometry, start: Callable[[int], np.ndarray], strict: bool = False, **settings: Any) -> Draws:
+def _run(
+    density: Density,
+    geometry: Geometry,
+    start: Callable[[int], np.ndarray],
+    strict: bool = False,
+    **settings: Any,
+) -> Draws:
     def log_density(vector: np.ndarray) -> tuple[float, np.ndarray]:
         return geometry.log_density(density, vector)
 

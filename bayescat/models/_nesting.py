@@ -37,7 +37,9 @@ def as_dem(model: Model) -> Model:
 def same_family(simple: Model, general: Model) -> list[str] | None:
     """Compare the own options of two models of one class. Return cautions, or None if they are not nested."""
     cautions = []
-    for name in {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - {"kernel"}:
+    for name in (
+        {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - {"kernel"}
+    ):
         step = name, getattr(simple, name), getattr(general, name)
         if step in _RELAXATIONS:
             cautions.append(_RELAXATIONS[step])
@@ -62,7 +64,9 @@ def other_family(simple: Model, general: Model) -> list[str] | None:
         return best_of
     if isinstance(general, GQC):
         if linear:
-            return best_of + [_UNIDENTIFIED.format("the GQC's share of perceptual noise")] * (general.noise == "both")
+            return best_of + [_UNIDENTIFIED.format("the GQC's share of perceptual noise")] * (
+                general.noise == "both"
+            )
         if isinstance(simple, Optimal) and (simple.noise == general.noise or general.noise == "both"):
             return [_RELAXATIONS["noise", simple.noise, "both"]] if simple.noise != general.noise else []
     if rule and isinstance(general, Conjunctive) and general.dimensions is None:

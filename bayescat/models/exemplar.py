@@ -27,7 +27,13 @@ class _Exemplars(_Similarity):
     def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
         memory = remember(trials, self.memory)
         informed = (memory.sizes > 0).all(axis=1).astype(float)
-        return {"start": memory.start, "stop": memory.stop, "own": memory.own, "x": trials.stimuli, "informed": informed}
+        return {
+            "start": memory.start,
+            "stop": memory.stop,
+            "own": memory.own,
+            "x": trials.stimuli,
+            "informed": informed,
+        }
 
     def constants(self, trials: Trials) -> Mapping[str, np.ndarray]:
         memory = remember(trials, self.memory)
@@ -35,18 +41,29 @@ class _Exemplars(_Similarity):
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         gamma = {"gamma": params["gamma"]} if "gamma" in params else {}
-        return {"map": self._map(params), "log_bias": pt.log(params.get("net_bias", params.get("bias"))), **gamma}
+        return {
+            "map": self._map(params),
+            "log_bias": pt.log(params.get("net_bias", params.get("bias"))),
+            **gamma,
+        }
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         if self.kernel == "plain":
             log_sums = self._plain_log_sums(params["map"], data)
         else:
-            options = data["x"].type.shape[1], bool(self.transform), self._euclidean, self.similarity == "gaussian"
+            options = (
+                data["x"].type.shape[1],
+                bool(self.transform),
+                self._euclidean,
+                self.similarity == "gaussian",
+            )
             arrays = (data[name] for name in ("x", "exemplars", "copies", "start", "stop", "own"))
             log_sums = SummedSimilarity(*options)(params["map"], *arrays)[0]
         scores = params["gamma"][:, None] * log_sums if "gamma" in params else log_sums
         # Until every category has an exemplar there is nothing to compare, and the subject guesses.
-        return log_softmax(data["informed"][:, None] * (self._log_bias(params["log_bias"], params, data) + scores))
+        return log_softmax(
+            data["informed"][:, None] * (self._log_bias(params["log_bias"], params, data) + scores)
+        )
 
     def _log_bias(self, fitted: Tensor, params: Tensors, data: Tensors) -> Tensor:
         """log beta, up to a constant, from the log of the bias that is fitted."""
@@ -60,7 +77,9 @@ class _Exemplars(_Similarity):
             index = pt.minimum(slots, data["copies"].shape[0] - 1)
             copies = (data["copies"][index] - pt.eq(slots, data["own"][:, None])) * (slots < stop)
             terms = self._log_similarity(matrix, data["x"][:, None, :] - data["exemplars"][index])
-            sums.append(pt.logsumexp(pt.where(copies > 0, terms + pt.log(pt.maximum(copies, 1)), -1e100), axis=1))
+            sums.append(
+                pt.logsumexp(pt.where(copies > 0, terms + pt.log(pt.maximum(copies, 1)), -1e100), axis=1)
+            )
         return pt.stack(sums, axis=1)
 
 
@@ -135,5 +154,8 @@ class DEM(_Exemplars):
 
     def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
         if "net_bias" in params:
-            params = {**params, "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data)))}
+            params = {
+                **params,
+                "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data))),
+            }
         return super().report(params, data, trials)

@@ -56,11 +56,17 @@ class Optimal(_Bound):
         if self.distributions is not None:
             entries = self.distributions.values() if isinstance(self.distributions, Mapping) else [None]
             if not all(isinstance(e, Mapping) and set(e) - {"base_rate"} == {"mean", "cov"} for e in entries):
-                raise ModelError("distributions must map each label to {'mean': ..., 'cov': ...}, and perhaps 'base_rate'.")
+                raise ModelError(
+                    "distributions must map each label to {'mean': ..., 'cov': ...}, and perhaps 'base_rate'."
+                )
             if self.covariance == "shared":
-                raise ModelError("covariance='shared' is for estimated distributions. Give both the same cov instead.")
+                raise ModelError(
+                    "covariance='shared' is for estimated distributions. Give both the same cov instead."
+                )
         if self.noise == "both" and self._linear:
-            raise ModelError("On a linear bound no data can tell perceptual from criterial noise. Choose one.")
+            raise ModelError(
+                "On a linear bound no data can tell perceptual from criterial noise. Choose one."
+            )
 
     @property
     def _linear(self) -> bool:
@@ -81,16 +87,22 @@ class Optimal(_Bound):
     def _given(self, trials: Trials) -> list[Mapping[str, Any]]:
         given = {_columns.label(key): value for key, value in (self.distributions or {}).items()}
         if set(given) != set(trials.labels):
-            raise ModelError(f"distributions has the labels {list(given)}, but the trials have {list(trials.labels)}.")
+            raise ModelError(
+                f"distributions has the labels {list(given)}, but the trials have {list(trials.labels)}."
+            )
         return [given[label] for label in trials.labels]
 
     def _normals(self, trials: Trials, subject: int) -> Normals | None:
         n_dims = len(trials.dims)
         if self.distributions is not None:
-            normals = [(np.atleast_1d(each["mean"]), np.atleast_2d(each["cov"])) for each in self._given(trials)]
+            normals = [
+                (np.atleast_1d(each["mean"]), np.atleast_2d(each["cov"])) for each in self._given(trials)
+            ]
             for mean, cov in normals:
                 if mean.shape != (n_dims,) or cov.shape != (n_dims, n_dims) or not _usable(cov):
-                    raise ModelError(f"Each distribution needs {n_dims} means and a positive definite cov of that size.")
+                    raise ModelError(
+                        f"Each distribution needs {n_dims} means and a positive definite cov of that size."
+                    )
             return normals
         own = trials.subject_index == subject
         groups = [trials.stimuli[own & (trials.category_index == k)] for k in range(2)]
@@ -99,7 +111,11 @@ class Optimal(_Bound):
         covs = [np.atleast_2d(np.cov(group.T)) for group in groups]
         if self.covariance == "shared":
             covs = [np.average(covs, axis=0, weights=[len(group) - 1 for group in groups])] * 2
-        return [(group.mean(axis=0), cov) for group, cov in zip(groups, covs, strict=True)] if all(map(_usable, covs)) else None
+        return (
+            [(group.mean(axis=0), cov) for group, cov in zip(groups, covs, strict=True)]
+            if all(map(_usable, covs))
+            else None
+        )
 
     def _log_base_rates(self, trials: Trials) -> np.ndarray:
         rates = [] if self.distributions is None else [each.get("base_rate") for each in self._given(trials)]
@@ -116,7 +132,9 @@ class Optimal(_Bound):
         for s in range(len(trials.subjects)):
             matrix, linear, constant = np.zeros((len(spread),) * 2), np.zeros(len(spread)), 0.0
             # h = log(rate_B f_B) - log(rate_A f_A), on standardised stimuli.
-            for sign, log_rate, (mean, cov) in zip((-1, 1), log_rates, self._normals(trials, s) or [], strict=True):
+            for sign, log_rate, (mean, cov) in zip(
+                (-1, 1), log_rates, self._normals(trials, s) or [], strict=True
+            ):
                 precision, m = np.linalg.inv(cov / np.outer(spread, spread)), (mean - centre) / spread
                 matrix -= sign * precision / 2
                 linear += sign * precision @ m
@@ -130,13 +148,19 @@ class Optimal(_Bound):
 
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
         if self.noise == "both":
-            return [noise_parameter(trials, f"{kind}_noise", closed=True) for kind in ("perceptual", "criterial")]
+            return [
+                noise_parameter(trials, f"{kind}_noise", closed=True) for kind in ("perceptual", "criterial")
+            ]
         return [noise_parameter(trials)]
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         noises = {f"{self.noise}_noise": params.get("noise"), **params}
-        p, q = (noises.get(f"{kind}_noise", 0 * data["constant"]) ** 2 for kind in ("perceptual", "criterial"))
-        bound = noisy_bound(data["quadratic"], data["linear"], data["constant"], p[:, None] / data["spread"] ** 2, q)
+        p, q = (
+            noises.get(f"{kind}_noise", 0 * data["constant"]) ** 2 for kind in ("perceptual", "criterial")
+        )
+        bound = noisy_bound(
+            data["quadratic"], data["linear"], data["constant"], p[:, None] / data["spread"] ** 2, q
+        )
         return quadratic_log_probs(bound, data["z"])
 
 

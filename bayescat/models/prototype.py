@@ -40,7 +40,10 @@ class Prototype(_Similarity):
     def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
         memory, centre = remember(trials, self.memory), _scale.centre(trials)
         means = memory.sums(memory.exemplars - centre) / np.maximum(memory.sizes, 1)[:, :, None]
-        return {"steps": (trials.stimuli - centre)[:, None, :] - means, "informed": (memory.sizes > 0).all(axis=1) * 1.0}
+        return {
+            "steps": (trials.stimuli - centre)[:, None, :] - means,
+            "informed": (memory.sizes > 0).all(axis=1) * 1.0,
+        }
 
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
         return [*self._metric_parameters(trials), bias_parameter()]

@@ -41,7 +41,9 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
     2
     """
     if not isinstance(result, Fit | Comparison) or getattr(result, "by", None) is not None:
-        raise BayescatError("bounds needs a Fit, or a Comparison that is not split. Take a fit from its .fits.")
+        raise BayescatError(
+            "bounds needs a Fit, or a Comparison that is not split. Take a fit from its .fits."
+        )
     if isinstance(result, Fit):
         fits = {result.model.name: result}
     else:
@@ -69,7 +71,9 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
             for k in range(probs.shape[1] - 1):
                 lead = (probs[:, k] - np.delete(probs, k, axis=1).max(axis=1)).reshape(x.shape)
                 if lead.min() < 0 < lead.max():
-                    ax.contour(x, y, lead, [0], colors=styles[name][0], linestyles=styles[name][1], linewidths=1.4)
+                    ax.contour(
+                        x, y, lead, [0], colors=styles[name][0], linestyles=styles[name][1], linewidths=1.4
+                    )
         ax.set(title=plain(subject), xlim=edges[[0, -1], 0], ylim=edges[[0, -1], 1])
         ax.set(xlabel=plain(trials.dims[0]), ylabel=plain(trials.dims[1]))
 
@@ -79,7 +83,9 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
     labels += [plain(name) + ("" if fit.converged else " (NOT CONVERGED)") for name, fit in fits.items()]
     figure = panels[0].get_figure(root=True)
     if axes is None:
-        figure.legend(handles, labels, loc="outside lower center", ncols=min(2 * len(panels), 6), frameon=False)
+        figure.legend(
+            handles, labels, loc="outside lower center", ncols=min(2 * len(panels), 6), frameon=False
+        )
     else:
         panels[0].legend(handles, labels, fontsize="small")
     return figure

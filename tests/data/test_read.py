@@ -7,7 +7,12 @@ from hypothesis import strategies as st
 
 import bayescat as bc
 
-ROWS = [["subject", "x", "category", "response"], ["007", "0.1", "1", "1"], ["7", "-2.25", "", "2"], ["NA", "3", "2", "1"]]
+ROWS = [
+    ["subject", "x", "category", "response"],
+    ["007", "0.1", "1", "1"],
+    ["7", "-2.25", "", "2"],
+    ["NA", "3", "2", "1"],
+]
 CLEAN = "".join(",".join(row) + "\n" for row in ROWS)
 
 
@@ -32,7 +37,9 @@ def assert_clean(trials):
     newline=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
     trailing=st.booleans(),
 )
-def test_a_file_as_people_save_it_reads_like_the_clean_one(separator, decimal_comma, top, case, cell, newline, trailing):
+def test_a_file_as_people_save_it_reads_like_the_clean_one(
+    separator, decimal_comma, top, case, cell, newline, trailing
+):
     rows = [[case(name) for name in ROWS[0]], *ROWS[1:], [""] * 4]
     if decimal_comma and separator != ",":
         rows = [[text.replace(".", ",") for text in row] for row in rows]
@@ -90,4 +97,6 @@ def test_stray_key_codes_in_a_labs_file_are_refused_or_counted(reference, name, 
 
 def test_a_labs_space_aligned_file(reference):
     columns = ["category", "x", "y", "cue", "response", "rt"]
-    assert len(bc.read_trials(reference / "lab_files" / "ii2sub1.txt", ["x", "y"], None, columns=columns)) == 560
+    assert (
+        len(bc.read_trials(reference / "lab_files" / "ii2sub1.txt", ["x", "y"], None, columns=columns)) == 560
+    )

@@ -1,0 +1,20 @@
+# `make demo` and `make test` each install what they need into .venv first.
+.PHONY: install demo test lint
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	sh .ci/install
+	touch $@
+
+demo: install
+	.venv/bin/bayescat demo
+
+# One thread each, so that the workers do not compete for the cores.
+test: install
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
