@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from scipy.linalg import helmert
-from scipy.special import logit
 
 type Tensor = Any
 
@@ -54,7 +53,7 @@ class Link:
             return (log(value)[..., None, :] * self._basis).sum(axis=-1)
         value = value[..., :1] if self.shares else value
         if np.isfinite(self.upper):
-            return (pt.logit if symbolic else logit)((value - self.lower) / (self.upper - self.lower))
+            return log(value - self.lower) - log(self.upper - value)
         return log(value - self.lower) if np.isfinite(self.lower) else value
 
     def log_jacobian(self, coordinates: Tensor) -> Tensor:

@@ -1,0 +1,79 @@
+"""Responses to patterns of points, with some of each change of pose discounted."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pytensor.tensor as pt
+
+from bayescat.data.trials import Trials
+from bayescat.models import _scale
+from bayescat.models._links import Tensor
+from bayescat.models._memory import _Remembering, remember
+from bayescat.models._metric import bias_parameter, bias_quantity
+from bayescat.models.base import Tensors, log_softmax
+from bayescat.models.parameter import Parameter, Quantity
+
+_CHANGES = ("rotation", "scaling", "translation")
+
+
+class ShapeDensity(_Remembering):
+    """Each category is a normal density around the mean pattern in memory, with the pose integrated out.
+
+    The dimensions are a pattern's coordinates, in the order x1, y1, x2, y2, ... **Points correspond by order.**
+    With points as complex numbers, a pattern is (1 + a) times the prototype about its centroid, plus a shift,
+    plus noise of standard deviation `noise`. The shift and a are normal, so the density has a closed form: the
+    part of the squared distance to the prototype that each change explains is discounted by the share
+    `rotation`, `scaling` or `translation`. At 0 the subject tolerates none of that change, and at 1 any amount.
+    P(J) is proportional to bias_J times J's density.
+
+    Parameters
+    ----------
+    memory
+        As for the `GCM`. For a test phase, pass the training trials as the table.
+    fixed, shared, priors, formulas, lapse
+        As for every `Model`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.ShapeDensity(fixed={"rotation": 0})
+    ShapeDensity(fixed={'rotation': 0})
+    """
+
+    name = "shape-density"
+
+    def refusal(self, trials: Trials) -> str | None:
+        if len(trials.dims) % 2 or len(trials.dims) < 6:
+            return f"it needs the x and y of at least three points, and there are {len(trials.dims)} dimensions"
+        return super().refusal(trials)
+
+    def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
+        memory = remember(trials, self.memory)
+        means = memory.sums(memory.exemplars) / np.maximum(memory.sizes, 1)[:, :, None]
+        prototype, pattern = (each[..., ::2] + 1j * each[..., 1::2] for each in (means, trials.stimuli[:, None]))
+        step, figure = pattern - prototype, prototype - prototype.mean(axis=2, keepdims=True)
+        # The three changes move the prototype in orthogonal directions, so their parts add up.
+        along = (figure.conj() * step).sum(axis=2) / np.maximum(np.linalg.norm(figure, axis=2), 1e-300)
+        parts = {
+            "rotation": along.imag**2,
+            "scaling": along.real**2,
+            "translation": abs(step.sum(axis=2)) ** 2 / step.shape[2],
+        }
+        return {"square": (abs(step) ** 2).sum(axis=2), **parts, "informed": (memory.sizes > 0).all(axis=1) * 1.0}
+
+    def parameters(self, trials: Trials) -> Sequence[Parameter]:
+        # Squared distances grow with the number of coordinates, and people's log odds do not.
+        typical = _scale.size(trials) * np.sqrt(len(trials.dims)) / 2
+        discounts = (Parameter(name, "unit", scale=1.5, spread=1.0, closed=True) for name in _CHANGES)
+        return [Parameter("noise", "positive", typical=typical), *discounts, bias_parameter()]
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        discounts = {name: params[name] for name in _CHANGES}
+        return {"gain": 0.5 / params["noise"] ** 2, "log_bias": pt.log(params["bias"]), **discounts}
+
+    def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
+        square = data["square"] - sum(params[name][:, None] * data[name] for name in _CHANGES)
+        return log_softmax(data["informed"][:, None] * (params["log_bias"] - params["gain"][:, None] * square))
+
+    def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
+        return [*(Quantity(name, params[name]) for name in ("noise", *_CHANGES)), bias_quantity(params, trials)]
