@@ -1,18 +1,19 @@
 """Hierarchical Bayesian models of how people categorize."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from bayescat._version import __version__
 
-if TYPE_CHECKING:
-    pass
-
 # Names load on first use: PyMC takes seconds to import, and help and input errors should not wait for it.
 _HOMES = {
-    "data.trials": ["Trials"],
-    "data.read": ["read_trials"],
+    "comparison.criteria": ["Criteria", "loo"],
+    "comparison.likelihood_ratio": ["GSquared", "nested_test", "saturated_test"],
+    "comparison.result": ["Comparison", "load"],
+    "comparison.run": ["compare", "compare_metrics"],
     "data.example": ["example_trials"],
+    "data.read": ["read_trials"],
+    "data.trials": ["Trials"],
     "errors": [
         "BayescatError",
         "ConvergenceWarning",
@@ -22,27 +23,24 @@ _HOMES = {
         "ModelError",
         "NotApplicableError",
     ],
-    "models.base": ["Model"],
-    "models.parameter": ["Parameter", "Quantity"],
-    "models.prior": ["Prior"],
-    "models.linear": ["GLC"],
-    "models.quadratic": ["GQC"],
-    "models.exemplar": ["DEM", "GCM"],
-    "models.optimal": ["Optimal"],
-    "models.guessing": ["BiasedGuess", "Guess"],
-    "models.rules": ["Conjunctive", "Unidimensional"],
-    "models.spc": ["SPC"],
-    "models.prototype": ["Prototype"],
-    "models.density": ["Density"],
-    "comparison.likelihood_ratio": ["GSquared", "nested_test", "saturated_test"],
-    "inference.point": ["PointFit", "fit_map", "fit_ml"],
     "inference.hierarchy": ["build"],
-    "inference.sampling": ["fit"],
+    "inference.point": ["PointFit", "fit_map", "fit_ml"],
     "inference.posterior": ["Fit"],
     "inference.priors": ["priors"],
-    "comparison.criteria": ["Criteria", "loo"],
-    "comparison.result": ["Comparison", "load"],
-    "comparison.run": ["compare", "compare_metrics"],
+    "inference.sampling": ["fit"],
+    "models.base": ["Model"],
+    "models.density": ["Density"],
+    "models.exemplar": ["DEM", "GCM"],
+    "models.guessing": ["BiasedGuess", "Guess"],
+    "models.linear": ["GLC"],
+    "models.optimal": ["Optimal"],
+    "models.parameter": ["Parameter", "Quantity"],
+    "models.prior": ["Prior"],
+    "models.prototype": ["Prototype"],
+    "models.quadratic": ["GQC"],
+    "models.rules": ["Conjunctive", "Unidimensional"],
+    "models.shapes": ["ShapeDensity"],
+    "models.spc": ["SPC"],
 }
 _SUBPACKAGES = ["affine", "plots"]
 __all__ = ["__version__", *_SUBPACKAGES, *(name for names in _HOMES.values() for name in names)]

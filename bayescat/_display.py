@@ -36,13 +36,7 @@ class Shown:
 
 def _number(value: float) -> str:
     size = abs(value)
-    return (
-        f"{value:.1f}"
-        if 100 <= size < 1e7
-        else f"{value:.3f}"
-        if 0.01 <= size < 100 or not size
-        else f"{value:.2g}"
-    )
+    return f"{value:.1f}" if 100 <= size < 1e7 else f"{value:.3f}" if 0.01 <= size < 100 or not size else f"{value:.2g}"
 
 
 def plural(count: int, noun: str) -> str:

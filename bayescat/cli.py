@@ -16,7 +16,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Return 0, 1 if a model failed, 2 for bad input, or 130 after Ctrl-C."""
     arguments = _parser().parse_args(argv)
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *where: print(f"warning: {message}", file=sys.stderr)  # type: ignore[assignment]
+        warnings.showwarning = lambda message, *where: print(f"warning: {message}", file=sys.stderr)
         try:
             return int(arguments.command(arguments))
         except (bc.BayescatError, OSError) as error:
@@ -38,36 +38,25 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("files", nargs="+", metavar="FILE", help="CSV with one row per trial, or a pattern")
     data = compare.add_argument_group("data")
     data.add_argument("--dims", nargs="+", required=True, metavar="COLUMN", help="the stimulus coordinates")
-    for role, without in (
-        ("subject", "all rows are one subject's"),
-        ("category", "there are no correct answers"),
-    ):
+    for role, without in (("subject", "all rows are one subject's"), ("category", "there are no correct answers")):
         choice = data.add_mutually_exclusive_group()
         choice.add_argument(f"--{role}", default=role, metavar="COLUMN", help="default: %(default)s")
         choice.add_argument(f"--no-{role}", dest=role, action="store_const", const=None, help=without)
     data.add_argument("--response", default="response", metavar="COLUMN", help="default: %(default)s")
     data.add_argument("--columns", nargs="+", metavar="NAME", help="column names for a file with no header")
-    data.add_argument(
-        "--labels", nargs="+", metavar="LABEL", help="the valid labels; default: the categories"
-    )
+    data.add_argument("--labels", nargs="+", metavar="LABEL", help="the valid labels; default: the categories")
     data.add_argument("--drop-invalid", action="store_true", help="leave out blank and stray responses")
     analysis = compare.add_argument_group("analysis")
-    analysis.add_argument(
-        "--models", nargs="+", default=_MODELS, metavar="NAME", help=f"default: {' '.join(_MODELS)}"
-    )
+    analysis.add_argument("--models", nargs="+", default=_MODELS, metavar="NAME", help=f"default: {' '.join(_MODELS)}")
     analysis.add_argument("--pooling", choices=["partial", "none", "complete"], default="partial")
     analysis.add_argument("--by", metavar="COLUMN", help="compare each block or session on its own")
-    analysis.add_argument(
-        "--save", type=Path, metavar="FILE.nc", help="keep the comparison, for bayescat.load"
-    )
+    analysis.add_argument("--save", type=Path, metavar="FILE.nc", help="keep the comparison, for bayescat.load")
     _add_sampler(compare)
 
     summary = "compare the four models on a simulated group, and save a figure"
     demo = commands.add_parser("demo", help=summary, description=summary, allow_abbrev=False)
     demo.set_defaults(command=_demo)
-    demo.add_argument(
-        "--figure", type=Path, default="bayescat-demo.png", metavar="FILE", help="default: %(default)s"
-    )
+    demo.add_argument("--figure", type=Path, default="bayescat-demo.png", metavar="FILE", help="default: %(default)s")
     _add_sampler(demo)
     return parser
 
@@ -84,13 +73,8 @@ def _add_sampler(parser: argparse.ArgumentParser) -> None:
 
 
 def _sampler(arguments: argparse.Namespace) -> dict[str, Any]:
-    given = {
-        name: getattr(arguments, name)
-        for name in ("seed", "draws", "tune", "chains", "target_accept", "cores")
-    }
-    return {name: value for name, value in given.items() if value is not None} | {
-        "progress": not arguments.quiet
-    }
+    given = {name: getattr(arguments, name) for name in ("seed", "draws", "tune", "chains", "target_accept", "cores")}
+    return {name: value for name, value in given.items() if value is not None} | {"progress": not arguments.quiet}
 
 
 def _check_target(path: Path, suffixes: Sequence[str]) -> None:
@@ -126,9 +110,7 @@ def _compare(arguments: argparse.Namespace) -> bool:
 def _demo(arguments: argparse.Namespace) -> bool:
     _check_target(arguments.figure, [".png", ".pdf", ".svg"])
     trials = bc.example_trials()
-    print(
-        "These data are SIMULATED: each subject responds by a noisy quadratic bound, so the GQC should win."
-    )
+    print("These data are SIMULATED: each subject responds by a noisy quadratic bound, so the GQC should win.")
     print(trials, end="\n\n", flush=True)
     result = bc.compare(trials, _MODELS, **_sampler(arguments))
     print(result)

@@ -32,15 +32,11 @@ def main() -> None:
     some = shapes[:300]
 
     def seconds(batch: NDArray[np.float64]) -> float:
-        runs = timeit.repeat(
-            lambda: affine.align(batch, CATEGORY), timer=time.process_time, number=5, repeat=9
-        )
+        runs = timeit.repeat(lambda: affine.align(batch, CATEGORY), timer=time.process_time, number=5, repeat=9)
         return float(np.median(runs)) / 5 / len(batch)
 
     began = time.process_time()
-    searched = [
-        minimize(misfit, np.zeros(4), args=(shape @ [1, 1j],), method="Nelder-Mead") for shape in some
-    ]
+    searched = [minimize(misfit, np.zeros(4), args=(shape @ [1, 1j],), method="Nelder-Mead") for shape in some]
     simplex = (time.process_time() - began) / len(some)
     shortfall = affine.align(some, CATEGORY)["log_lik"].to_numpy() + [result.fun for result in searched]
 

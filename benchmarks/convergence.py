@@ -13,9 +13,7 @@ import bayescat as bc
 
 
 def main() -> int:
-    best_known = pd.read_csv(reference_data.path("best_known_fits.csv")).set_index(
-        ["dataset", "model", "subject"]
-    )
+    best_known = pd.read_csv(reference_data.path("best_known_fits.csv")).set_index(["dataset", "model", "subject"])
     met = True
     for seed in (1, 2, 3):
         for name in ("ellipse24", "diagonal24"):
@@ -30,16 +28,7 @@ def main() -> int:
                     for model, fit in result.ml.items()
                 },
             )
-            shown = [
-                "aic",
-                "elpd_loo",
-                "dse",
-                "waic_gap",
-                "r_hat_max",
-                "ess_min",
-                "divergences",
-                "pareto_k_bad",
-            ]
+            shown = ["aic", "elpd_loo", "dse", "waic_gap", "r_hat_max", "ess_min", "divergences", "pareto_k_bad"]
             print(f"\n{name}, seed {seed}: {time.perf_counter() - start:.0f} s")
             print(table[[*shown, "target_accept", "ml_shortfall"]].round(4).to_string(), flush=True)
             met &= bool(table["converged"].all() and table["waic_gap"].max() <= 5)

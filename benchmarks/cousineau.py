@@ -95,15 +95,11 @@ def density_learning(path: Path, rng: np.random.Generator) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replications", type=int, default=5000)
-    parser.add_argument(
-        "--figure", type=Path, default=Path(tempfile.gettempdir()) / "cousineau-densities.png"
-    )
+    parser.add_argument("--figure", type=Path, default=Path(tempfile.gettempdir()) / "cousineau-densities.png")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     rng = np.random.default_rng(options.seed)
-    print(
-        f"{options.replications} replications. The paper's column holds the values in its text; ~0 is a mean"
-    )
+    print(f"{options.replications} replications. The paper's column holds the values in its text; ~0 is a mean")
     print("that it found not to differ from zero. It searched by simplex; we take the global optimum.")
     for simulation in (rotation, scale, all_three, four_categories):
         simulation(options.replications, rng)

@@ -37,9 +37,7 @@ def textbook(trials: bc.Trials) -> Callable[[np.ndarray], Any]:
 def main() -> int:
     rng, n = np.random.default_rng(0), SUBJECTS * TRIALS
     frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["x", "y"])
-    frame = frame.assign(
-        subject=np.arange(n) // TRIALS, category=np.arange(n) % 2, response=rng.integers(2, size=n)
-    )
+    frame = frame.assign(subject=np.arange(n) // TRIALS, category=np.arange(n) % 2, response=rng.integers(2, size=n))
     trials, point = bc.Trials(frame, ["x", "y"]), rng.normal(0, 0.3, (SUBJECTS, 4))
     fused, plain = Problem(trials, bc.DEM()), Problem(trials, bc.DEM(kernel="plain"))
     forms = {

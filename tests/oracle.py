@@ -33,9 +33,7 @@ def quadratic_moments(x, A, b, c, perceptual, criterial):
 
 
 def _quadratic(frame, dims, A, b, c, perceptual, criterial):
-    moments = np.array(
-        [quadratic_moments(x, A, b, c, perceptual**2, criterial**2) for x in frame[dims].to_numpy()]
-    )
+    moments = np.array([quadratic_moments(x, A, b, c, perceptual**2, criterial**2) for x in frame[dims].to_numpy()])
     return two(norm.cdf(-moments[:, 0] / np.sqrt(moments[:, 1])))
 
 
@@ -45,54 +43,33 @@ def gqc(frame, dims, labels, p):
     return _quadratic(frame, dims, A, vector(p, "b", dims), p["intercept"], *noises)
 
 
-def optimal(
-    frame, dims, labels, p, distributions=None, covariance="separate", noise="perceptual", everyone=None
-):
+def optimal(frame, dims, labels, p, distributions=None, covariance="separate", noise="perceptual", everyone=None):
     if distributions is None:
         groups = [frame.loc[frame["category"] == label, dims].to_numpy() for label in labels]
-        means, covs, rates = (
-            [g.mean(axis=0) for g in groups],
-            [np.atleast_2d(np.cov(g.T)) for g in groups],
-            [1, 1],
-        )
+        means, covs, rates = ([g.mean(axis=0) for g in groups], [np.atleast_2d(np.cov(g.T)) for g in groups], [1, 1])
         if covariance == "shared":
             residuals = np.vstack([g - g.mean(axis=0) for g in groups])
             covs = [residuals.T @ residuals / (len(residuals) - 2)] * 2
     else:
-        means, covs = (
-            [np.array(distributions[label][key], float) for label in labels] for key in ("mean", "cov")
-        )
+        means, covs = ([np.array(distributions[label][key], float) for label in labels] for key in ("mean", "cov"))
         rates = [distributions[label].get("base_rate", 1) for label in labels]
     first, second = (np.linalg.inv(cov) for cov in covs)
     A, b = (first - second) / 2, second @ means[1] - first @ means[0]
     at_origin = [
-        multivariate_normal(m, cov).logpdf(0 * m) + np.log(r)
-        for m, cov, r in zip(means, covs, rates, strict=True)
+        multivariate_normal(m, cov).logpdf(0 * m) + np.log(r) for m, cov, r in zip(means, covs, rates, strict=True)
     ]
     stimuli = (frame if everyone is None else everyone)[dims].to_numpy()
     unit = np.sqrt(np.mean(np.sum((b + 2 * stimuli @ A) ** 2, axis=1)))
-    noises = [
-        p.get(f"{kind}_noise", p.get("noise") if noise == kind else 0) for kind in ("perceptual", "criterial")
-    ]
+    noises = [p.get(f"{kind}_noise", p.get("noise") if noise == kind else 0) for kind in ("perceptual", "criterial")]
     return _quadratic(frame, dims, A / unit, b / unit, (at_origin[1] - at_origin[0]) / unit, *noises)
 
 
 def memories(frame, dims, labels, memory):
     """Yield each trial's stimulus and its exemplars of each category."""
     store = memory if isinstance(memory, pd.DataFrame) else frame
-    points, category, order = (
-        store[dims].to_numpy(float),
-        store["category"].to_numpy(object),
-        np.arange(len(store)),
-    )
+    points, category, order = (store[dims].to_numpy(float), store["category"].to_numpy(object), np.arange(len(store)))
     for i, x in enumerate(frame[dims].to_numpy(float)):
-        kept = (
-            order >= 0
-            if store is memory or memory == "all"
-            else order != i
-            if memory == "others"
-            else order < i
-        )
+        kept = order >= 0 if store is memory or memory == "all" else order != i if memory == "others" else order < i
         yield x, [points[kept & (category == label)] for label in labels]
 
 
@@ -111,27 +88,20 @@ def similarity_to(x, points, dims, p, distance, similarity):
 def _choose(strengths, p, labels):
     """Luce's rule; where a category has no strength yet, a guess."""
     rows = [
-        np.ones(len(labels)) if s is None else biases(p, labels) * np.array(s) ** p.get("gamma", 1)
-        for s in strengths
+        np.ones(len(labels)) if s is None else biases(p, labels) * np.array(s) ** p.get("gamma", 1) for s in strengths
     ]
     return np.array([row / row.sum() for row in rows])
 
 
-def exemplar(
-    frame, dims, labels, p, distance="euclidean", similarity="exponential", memory="others", **unused
-):
+def exemplar(frame, dims, labels, p, distance="euclidean", similarity="exponential", memory="others", **unused):
     strengths = [
-        [similarity_to(x, g, dims, p, distance, similarity).sum() for g in groups]
-        if all(map(len, groups))
-        else None
+        [similarity_to(x, g, dims, p, distance, similarity).sum() for g in groups] if all(map(len, groups)) else None
         for x, groups in memories(frame, dims, labels, memory)
     ]
     return _choose(strengths, p, labels)
 
 
-def prototype(
-    frame, dims, labels, p, distance="euclidean", similarity="exponential", memory="others", **unused
-):
+def prototype(frame, dims, labels, p, distance="euclidean", similarity="exponential", memory="others", **unused):
     strengths = [
         similarity_to(x, np.array([g.mean(axis=0) for g in groups]), dims, p, distance, similarity)
         if all(map(len, groups))
@@ -168,9 +138,7 @@ def density(frame, dims, labels, p, estimate="gaussian", covariance="full", band
 
 def guess(frame, dims, labels, p):
     return np.tile(
-        biases(p, labels)
-        if p.keys() & {"bias", f"bias[{labels[0]}]"}
-        else np.ones(len(labels)) / len(labels),
+        biases(p, labels) if p.keys() & {"bias", f"bias[{labels[0]}]"} else np.ones(len(labels)) / len(labels),
         (len(frame), 1),
     )
 
@@ -184,9 +152,7 @@ def unidimensional(frame, dims, labels, p, **unused):
     x, noise = frame[dim].to_numpy(), p[f"noise[{dim}]"]
     if where == "low":
         return _oriented(norm.cdf(p[f"criterion[{dim}]"], x, noise), label, labels)
-    return _oriented(
-        norm.cdf(p[f"upper[{dim}]"], x, noise) - norm.cdf(p[f"lower[{dim}]"], x, noise), label, labels
-    )
+    return _oriented(norm.cdf(p[f"upper[{dim}]"], x, noise) - norm.cdf(p[f"lower[{dim}]"], x, noise), label, labels)
 
 
 def conjunctive(frame, dims, labels, p, **unused):

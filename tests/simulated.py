@@ -18,9 +18,7 @@ def stimuli(sizes=(40, 31), n_dims=2, n_labels=2, seed=0, grid=False):
         points = centres[k] + rng.normal(size=(n, n_dims)) * (10 + 3 * k[:, None]) * [1, 1.4, 0.8][:n_dims]
         frame = pd.DataFrame(np.round(points, -1) if grid else points, columns=dims)
         block = 1 + 2 * np.arange(n) // n
-        frames.append(
-            frame.assign(subject=f"s{s:02}", block=block, category=labels[k], response=rng.choice(labels, n))
-        )
+        frames.append(frame.assign(subject=f"s{s:02}", block=block, category=labels[k], response=rng.choice(labels, n)))
     return pd.concat(frames, ignore_index=True)
 
 

@@ -21,8 +21,7 @@ def as_finite(values: ArrayLike, name: str) -> Array:
         array = np.ma.filled(np.ma.array(values, dtype=float, copy=True), np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(
-            f"{name} must be a rectangular array of real numbers; "
-            f"every shape needs the same number of points ({error})"
+            f"{name} must be a rectangular array of real numbers; every shape needs the same number of points ({error})"
         ) from None
     if not np.isfinite(array).all():
         bad = np.argwhere(~np.isfinite(array))

@@ -64,9 +64,7 @@ class Atlas:
     @cached_property
     def _rivals(self) -> tuple[Array, Array]:
         """For each chart, the charts of the same shape and state, padded likewise."""
-        table, padding, run = _pad_runs(
-            np.column_stack([self.views.shape, self.views.sign, self.views.pairing])
-        )
+        table, padding, run = _pad_runs(np.column_stack([self.views.shape, self.views.sign, self.views.pairing]))
         return table[run], padding[run]
 
     def place(self, z: Any, xp: Any = np) -> tuple[Any, Any]:
@@ -87,9 +85,7 @@ class Atlas:
         """The log of the share of the density at poses (..., charts, coordinates) that each chart takes."""
         share: Any = 0.0
         if self.views.family.rotation:
-            share = log_window(
-                pose[..., 0] - (self.centre[:, 0] if window_centre is None else window_centre), xp
-            )
+            share = log_window(pose[..., 0] - (self.centre[:, 0] if window_centre is None else window_centre), xp)
         rivals, padding = self._rivals
         if rivals.shape[1] > 1:
             own = self._log_claim(pose, np.arange(len(rivals)), xp)
@@ -136,9 +132,7 @@ class Atlas:
     def log_evidence(self, category: Category, count: int) -> tuple[Array, Array]:
         """Each shape's log evidence, and its standard error over independent sets of `count` probes."""
         table, padding = self.by_shape
-        by_chart = np.array(
-            [logsumexp(self._log_weights(category, count, 2 + seed).T) for seed in range(_REPLICATES)]
-        )
+        by_chart = np.array([logsumexp(self._log_weights(category, count, 2 + seed).T) for seed in range(_REPLICATES)])
         estimates = logsumexp(by_chart[:, table] + padding) - np.log(count)
         pooled = logsumexp(estimates.T) - np.log(_REPLICATES)
         return pooled, np.exp(estimates - pooled).std(axis=0, ddof=1) / np.sqrt(_REPLICATES)

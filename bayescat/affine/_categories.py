@@ -65,9 +65,7 @@ class Category(ABC):
     def _extent(self, widths: float = 4.0) -> Array:
         """Opposite corners of a box that holds nearly all of the density."""
         margin = widths * self._width[:, None]
-        return np.array(
-            [(self._centres - margin).min(axis=(0, 1)), (self._centres + margin).max(axis=(0, 1))]
-        )
+        return np.array([(self._centres - margin).min(axis=(0, 1)), (self._centres + margin).max(axis=(0, 1))])
 
     @abstractmethod
     def _log_density(self, x: Any, y: Any, xp: Any = np) -> Any:
@@ -82,9 +80,7 @@ class Category(ABC):
 
 def as_category(category: Any, name: str = "category") -> Category:
     if not isinstance(category, Category):
-        raise TypeError(
-            f"{name} must be a GaussianCategory or a KernelCategory, not {type(category).__name__}"
-        )
+        raise TypeError(f"{name} must be a GaussianCategory or a KernelCategory, not {type(category).__name__}")
     return category
 
 
@@ -111,20 +107,14 @@ class GaussianCategory(Category):
     np.float64(1.0)
     """
 
-    def __init__(
-        self, points: ArrayLike, sd: ArrayLike | None = None, *, cov: ArrayLike | None = None
-    ) -> None:
+    def __init__(self, points: ArrayLike, sd: ArrayLike | None = None, *, cov: ArrayLike | None = None) -> None:
         self._centres = frozen(as_shapes(points, "points"))
         if len(self._centres) != 1:
-            raise ValueError(
-                "points must be one shape (points, 2); for exemplars use GaussianCategory.estimate"
-            )
+            raise ValueError("points must be one shape (points, 2); for exemplars use GaussianCategory.estimate")
         if sd is not None and cov is not None:
             raise ValueError("give sd or cov, not both")
         count = self.n_points
-        self._cov = frozen(
-            _from_sd(1.0 if sd is None else sd, count) if cov is None else _from_cov(cov, count)
-        )
+        self._cov = frozen(_from_sd(1.0 if sd is None else sd, count) if cov is None else _from_cov(cov, count))
         self._root = np.linalg.cholesky(self._cov)
         self._whiten = np.linalg.inv(self._root)
         self._log_peak = float(-count * LOG_2PI - np.log(np.diag(self._root)).sum())
@@ -151,9 +141,7 @@ class GaussianCategory(Category):
         if covariance not in needed:
             raise ValueError(f"covariance must be one of {', '.join(needed)}, not {covariance!r}")
         if n < needed[covariance]:
-            raise ValueError(
-                f"covariance={covariance!r} needs {needed[covariance]} exemplars or more, not {n}"
-            )
+            raise ValueError(f"covariance={covariance!r} needs {needed[covariance]} exemplars or more, not {n}")
         # Differences from one exemplar make a constant coordinate's variance exactly zero.
         cov = np.cov((shapes - shapes[0]).reshape(n, size), rowvar=False)
         if covariance == "isotropic":
@@ -224,9 +212,7 @@ class KernelCategory(Category):
         if bandwidth is None:
             if n < 2:
                 raise ValueError("Silverman's bandwidth needs 2 exemplars or more; give a bandwidth")
-            width = np.sqrt((self._centres - self._centres[0]).var(axis=0, ddof=1).mean(axis=1)) * n ** (
-                -1 / 6
-            )
+            width = np.sqrt((self._centres - self._centres[0]).var(axis=0, ddof=1).mean(axis=1)) * n ** (-1 / 6)
             if (width == 0).any():
                 raise ValueError(f"point {width.argmin()} is the same in every exemplar; give a bandwidth")
         else:
@@ -284,9 +270,7 @@ def _from_cov(cov: ArrayLike, count: int) -> Array:
         blocks = np.broadcast_to(given, (count, 2, 2))
         given = np.einsum("kl,kij->kilj", np.eye(count), blocks).reshape(size, size)
     if given.shape != (size, size):
-        raise ValueError(
-            f"cov must be an array ({size}, {size}), ({count}, 2, 2) or (2, 2), not {given.shape}"
-        )
+        raise ValueError(f"cov must be an array ({size}, {size}), ({count}, 2, 2) or (2, 2), not {given.shape}")
     if np.abs(given - given.T).max() > 1e-8 * np.abs(given).max() or not _positive_definite(given):
         raise ValueError("cov must be symmetric and positive definite")
     return (given + given.T) / 2
@@ -294,6 +278,4 @@ def _from_cov(cov: ArrayLike, count: int) -> Array:
 
 def _positive_definite(cov: Array) -> bool:
     variance = np.diag(cov)
-    return bool(
-        (variance > 0).all() and np.linalg.eigvalsh(cov / np.sqrt(np.outer(variance, variance)))[0] > 1e-12
-    )
+    return bool((variance > 0).all() and np.linalg.eigvalsh(cov / np.sqrt(np.outer(variance, variance)))[0] > 1e-12)

@@ -171,11 +171,7 @@ def boundary(
         raise ValueError("these shapes have several points; say which one's plane to draw in with point=")
     planes = [category.marginal(point or 0) for category in categories.values()]
     corners = np.concatenate([plane._extent() for plane in planes])
-    box = (
-        np.array([corners.min(axis=0), corners.max(axis=0)])
-        if limits is None
-        else as_finite(limits, "limits")
-    )
+    box = np.array([corners.min(axis=0), corners.max(axis=0)]) if limits is None else as_finite(limits, "limits")
     if box.shape != (2, 2) or (box[0] >= box[1]).any():
         raise ValueError("limits must be [[x_min, y_min], [x_max, y_max]]")
 

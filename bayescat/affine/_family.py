@@ -50,9 +50,7 @@ class Family:
     def parse(cls, transform: str, correspondence: str = "order") -> "Family":
         parts = [part.strip() for part in transform.split("+")] if isinstance(transform, str) else [""]
         if not set(parts) <= _NAMES.keys():
-            raise ValueError(
-                f"unknown transform {transform!r}; choose from {', '.join(_NAMES)}, or join them with '+'"
-            )
+            raise ValueError(f"unknown transform {transform!r}; choose from {', '.join(_NAMES)}, or join them with '+'")
         if correspondence not in ("order", "cyclic"):
             raise ValueError(f"correspondence must be 'order' or 'cyclic', not {correspondence!r}")
         steps = {step: True for part in parts for step in _NAMES[part]}
@@ -172,7 +170,5 @@ class Family:
             thinnest = np.linalg.svd(centred, compute_uv=False)[:, -1] ** 2
             faults["are collinear"] = thinnest <= rounding + 1e-14 * size
         elif self.shear:
-            faults["are collinear and horizontal"] = (centred[..., 1] ** 2).sum(
-                axis=1
-            ) <= rounding + 1e-14 * size
+            faults["are collinear and horizontal"] = (centred[..., 1] ** 2).sum(axis=1) <= rounding + 1e-14 * size
         return faults

@@ -43,16 +43,12 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
             for label, prototype, sd in zip(labels, prototypes, spreads, strict=True)
         }
         names = ["sd", *(f"{axis}{point + 1}" for point in range(prototypes.shape[1]) for axis in "xy")]
-        index = pd.MultiIndex.from_tuples(
-            [(a, b) for a in labels for b in names], names=["label", "parameter"]
-        )
+        index = pd.MultiIndex.from_tuples([(a, b) for a in labels for b in names], names=["label", "parameter"])
         self._diagnostics = pd.DataFrame(np.column_stack(diagnose(self._draws())), index, ["r_hat", "ess"])
 
     def _draws(self) -> Array:
         sd, prototype = (self.idata["posterior"][name].to_numpy() for name in ("sd", "prototype"))
-        return np.concatenate([sd[..., None], prototype.reshape(*sd.shape, -1)], axis=-1).reshape(
-            *sd.shape[:2], -1
-        )
+        return np.concatenate([sd[..., None], prototype.reshape(*sd.shape, -1)], axis=-1).reshape(*sd.shape[:2], -1)
 
     def summary(self, prob: float = 0.9) -> pd.DataFrame:
         """One row for each category's spread (``sd``) and each coordinate of its prototype (``x1``, ...).
@@ -184,9 +180,7 @@ def learn(
     return result
 
 
-def _first_estimates(
-    members: list[Array], names: list[Any], family: Family
-) -> tuple[list[Array], list[Array]]:
+def _first_estimates(members: list[Array], names: list[Any], family: Family) -> tuple[list[Array], list[Array]]:
     """Each category's mean shape in the conventional pose, and its exemplars' deviations from it."""
     turning = replace(family, scale=False, translation=False, shear=False, stretch=False)
     means: list[Array] = []

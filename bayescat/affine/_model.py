@@ -68,13 +68,9 @@ class _Hierarchy:
         self.pose = pt.stack([values[name] for name in family.coordinates], axis=-1)
         self.log_term += atlas.log_share(self.pose, pt, self.window_centre)
 
-    def _draw(
-        self, name: str, step: Any, own: tuple[Any, Any], rough: tuple[Array, Array], prior: float
-    ) -> Any:
+    def _draw(self, name: str, step: Any, own: tuple[Any, Any], rough: tuple[Array, Array], prior: float) -> Any:
         """One parameter of each chart. `own` is its estimate and error, and `rough` the same as numbers."""
-        mean, sd = _group_distribution(
-            name, rough[0][self.likeliest], rough[1][self.likeliest], self.codes, prior
-        )
+        mean, sd = _group_distribution(name, rough[0][self.likeliest], rough[1][self.likeliest], self.codes, prior)
         mean, sd, (estimate, error) = mean[self.group], sd[self.group], own
         trust = sd**2 / (sd**2 + error**2)
         width = error * pt.sqrt(trust)
@@ -116,9 +112,7 @@ class _Hierarchy:
         return {"ux": ux[:, 0], "uy": uy[:, 0]}
 
 
-def _group_distribution(
-    name: str, estimate: Array, error: Array, codes: Array, prior: float
-) -> tuple[Any, Any]:
+def _group_distribution(name: str, estimate: Array, error: Array, codes: Array, prior: float) -> tuple[Any, Any]:
     """Each group's mean, with a flat prior, and sd. The shapes' estimates only set the sampler's scale."""
     members = [codes == code for code in range(codes.max() + 1)]
     average = circular_mean if name == "angle" else np.mean

@@ -228,6 +228,4 @@ def _modes(values: dict[str, Array], chosen: Array, atlas: Atlas) -> pd.DataFram
         row = {name: np.median(draws).astype(draws.dtype) for name, draws in within.items()}
         row["angle"] = wrap(np.median(unwrapped(within["angle"][None])))
         rows.append({"shape": shape[chart], "probability": share[chart]} | row)
-    return pd.DataFrame(rows).sort_values(
-        ["shape", "probability"], ascending=[True, False], ignore_index=True
-    )
+    return pd.DataFrame(rows).sort_values(["shape", "probability"], ascending=[True, False], ignore_index=True)

@@ -45,9 +45,7 @@ class Views:
 
     def undo(self, pose: Any, xp: Any = np) -> tuple[Any, Any]:
         """From poses (..., rows, coordinates) to x and y (..., rows, points) in the category's frame."""
-        return self.family.undo(
-            self.family.named(pose), self.sign, self.points[..., 0], self.points[..., 1], xp
-        )
+        return self.family.undo(self.family.named(pose), self.sign, self.points[..., 0], self.points[..., 1], xp)
 
     def log_measure(self, pose: Any) -> Any:
         """The prior and the Jacobian: what the generative model adds to the paper's likelihood."""
@@ -89,9 +87,7 @@ def starting_poses(views: Views, category: Category) -> Array:
     values = {"angle": np.angle(overlap) + turn, "ux": pivot[:, 0, 0], "uy": pivot[:, 0, 1]}
     if family.scale:
         values["log_scale"] = 0.5 * np.log((np.abs(shape) ** 2).sum(axis=1)[:, None] / template_size)
-    return np.stack(
-        [np.broadcast_to(values.get(name, 0.0), overlap.shape) for name in family.coordinates], -1
-    )
+    return np.stack([np.broadcast_to(values.get(name, 0.0), overlap.shape) for name in family.coordinates], -1)
 
 
 def _far_apart(rows: Array, count: int) -> list[int]:
@@ -109,9 +105,7 @@ def rough_sd(category: Category, family: Family) -> Array:
     centres = category._centres
     noise = np.sqrt((category._width**2).mean())
     size = np.sqrt(((centres - family.pivot(centres)) ** 2).sum() / len(centres) + noise**2)
-    return np.array(
-        [noise / (np.sqrt(category.n_points) if n[0] == "u" else size) for n in family.coordinates]
-    )
+    return np.array([noise / (np.sqrt(category.n_points) if n[0] == "u" else size) for n in family.coordinates])
 
 
 def climb(views: Views, category: Category, starts: Array, generative: bool) -> tuple[Array, Array, Array]:

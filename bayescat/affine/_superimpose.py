@@ -44,9 +44,7 @@ def _typical_frame(mean: Array, shapes: Array, family: Family) -> Array:
         for _ in range(3):
             transposed = np.linalg.pinv(mean) @ centred
             metric = transposed @ transposed.mT
-            values, axes = np.linalg.eigh(
-                (metric / np.trace(metric, axis1=1, axis2=2)[:, None, None]).sum(axis=0)
-            )
+            values, axes = np.linalg.eigh((metric / np.trace(metric, axis1=1, axis2=2)[:, None, None]).sum(axis=0))
             mean = mean @ (axes * np.sqrt(values / values.mean())) @ axes.T
     elif family.shear:
         still_sheared = fit_onto(shapes, mean, replace(family, shear=False))
@@ -95,9 +93,7 @@ def shared_pattern(residuals: list[Array], directions: list[Array]) -> tuple[Arr
         return total
 
     # Ledoit and Wolf's weight: the sampling error of the covariance, over its distance from the target.
-    unit = np.concatenate(
-        [s @ basis.T / np.sqrt((s**2).mean()) for s, basis in zip(scores, directions, strict=True)]
-    )
+    unit = np.concatenate([s @ basis.T / np.sqrt((s**2).mean()) for s, basis in zip(scores, directions, strict=True)])
     error = (((unit**2).sum(axis=1) ** 2).mean() - ((unit.T @ unit / len(unit)) ** 2).sum()) / freedom.sum()
     distance = ((completed(identity) - identity) ** 2).sum()
     # A handful of exemplars underestimates that error, so the directions they cannot span set a floor.

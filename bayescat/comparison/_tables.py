@@ -41,10 +41,7 @@ def overall(entries: Mapping[str, Entry], failed: Sequence[str]) -> pd.DataFrame
             "n_params": ml["n_params"].iloc[0] if ml["n_params"].nunique() == 1 else ml["n_params"].mean(),
             **{column: ml[column].sum(skipna=False) for column in ("log_lik", "aic", "bic")},
             "aic_map": entry.map.table["aic"].sum(skipna=False),
-            **{
-                column: getattr(entry.criteria, column)
-                for column in (*TERMS, "se", "pareto_k_bad", "converged")
-            },
+            **{column: getattr(entry.criteria, column) for column in (*TERMS, "se", "pareto_k_bad", "converged")},
             "elpd_diff": gap.sum(),
             "dse": standard_error(gap),
             "weight": weights[name],

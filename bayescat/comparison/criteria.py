@@ -51,9 +51,7 @@ class Criteria(Shown):
     pointwise: pd.DataFrame
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
-        table = pd.DataFrame(
-            [{name: value for name, value in vars(self).items() if name != "pointwise"}], [""]
-        )
+        table = pd.DataFrame([{name: value for name, value in vars(self).items() if name != "pointwise"}], [""])
         notes = [f"elpd says {QUESTION}. Higher is better."]
         if not self.converged:
             notes.append("WARNING: the fit did not converge. Do not report these numbers.")
@@ -86,11 +84,7 @@ def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
     with ThreadPoolExecutor(usable_cores(cores)) as pool:
         parts += pool.map(one, range(1, len(trials.subjects)))
     row, label = responses(trials)
-    terms = (
-        pd.concat(parts)
-        .loc[fit._problem.row_of_trial[row] * len(trials.labels) + label]
-        .reset_index(drop=True)
-    )
+    terms = pd.concat(parts).loc[fit._problem.row_of_trial[row] * len(trials.labels) + label].reset_index(drop=True)
     terms.insert(0, "subject", pd.Index(trials.subjects)[trials.subject_index[row]])
     terms.insert(1, "row", row)
     sums = {name: float(terms[name].sum(skipna=False)) for name in TERMS}

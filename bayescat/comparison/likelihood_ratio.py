@@ -50,9 +50,7 @@ class GSquared(Shown):
         ]
         notes += [f"Caution: {caution}." for caution in self.cautions]
         if not self.table["converged"].all():
-            notes.append(
-                f"WARNING: ML did not converge for {_listing(self.table.index[~self.table['converged']])}."
-            )
+            notes.append(f"WARNING: ML did not converge for {_listing(self.table.index[~self.table['converged']])}.")
         return f"G-squared test of {self.hypothesis}", [self.table], notes
 
 
@@ -83,9 +81,7 @@ def nested_test(simple: PointFit, general: PointFit) -> GSquared:
     if cautions is None or df.sum() < 0.5:
         swapped = df.sum() < -0.5 and _cautions(general.model, simple.model, one) is not None
         hint = "Give the simpler fit first." if swapped else "Compare them by AIC or LOO instead."
-        raise ModelError(
-            f"{simple.model!r} is not a special case of {general.model!r} with fewer parameters. {hint}"
-        )
+        raise ModelError(f"{simple.model!r} is not a special case of {general.model!r} with fewer parameters. {hint}")
     gain = general.table["log_lik"] - simple.table["log_lik"]
     separable = not (simple.model.shared or general.model.shared)
     short = (gain < -0.01) if separable else pd.Series(gain.sum() < -0.01, gain.index)
@@ -116,9 +112,7 @@ def saturated_test(fit: PointFit) -> GSquared:
     by = fit.table.index.names[1] if fit.table.index.nlevels > 1 else None
     rows = {}
     for level, trials in ({None: fit.trials} if by is None else fit.trials._split(by)).items():
-        first, group = distinct(
-            [Problem(trials, fit.model).row_of_trial, trials.subject_index, trials.stimuli]
-        )
+        first, group = distinct([Problem(trials, fit.model).row_of_trial, trials.subject_index, trials.stimuli])
         counts = np.zeros((len(first), len(trials.labels)))
         np.add.at(counts, group, trials.counts)
         for s, subject in enumerate(trials.subjects):
@@ -152,22 +146,13 @@ def _check(fit: PointFit) -> None:
 
 
 def _result(
-    gain: pd.Series,
-    df: pd.Series,
-    converged: pd.Series,
-    separable: bool,
-    cautions: list[str],
-    hypothesis: str,
+    gain: pd.Series, df: pd.Series, converged: pd.Series, separable: bool, cautions: list[str], hypothesis: str
 ) -> GSquared:
     g2 = 2 * (gain.clip(lower=0) if separable else gain)
     p = chi2.sf(g2, df.where(df > 0)) if separable else np.nan
-    table = pd.DataFrame(
-        {"g2": g2, "df": df.round().astype(int) if separable else df, "p": p, "converged": converged}
-    )
+    table = pd.DataFrame({"g2": g2, "df": df.round().astype(int) if separable else df, "p": p, "converged": converged})
     total, freedom = max(float(g2.sum()), 0.0), round(df.sum())
-    return GSquared(
-        table, total, freedom, float(chi2.sf(total, freedom)), tuple(dict.fromkeys(cautions)), hypothesis
-    )
+    return GSquared(table, total, freedom, float(chi2.sf(total, freedom)), tuple(dict.fromkeys(cautions)), hypothesis)
 
 
 def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None:
@@ -177,9 +162,7 @@ def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None
     cautions = (_nesting.same_family if related else _nesting.other_family)(simple, general)
     if cautions is None or simple.lapse > general.lapse:
         return None
-    (blocks, fixed), (general_blocks, general_fixed) = (
-        resolve_parameters(m, trials) for m in (simple, general)
-    )
+    (blocks, fixed), (general_blocks, general_fixed) = (resolve_parameters(m, trials) for m in (simple, general))
     free, hosts = {block.name: block for block in blocks}, {block.name: block for block in general_blocks}
     if general.lapse and not simple.lapse:
         fixed["lapse"] = np.zeros(())
@@ -196,14 +179,11 @@ def _cautions(simple: Model, general: Model, trials: Trials) -> list[str] | None
     for name, block in free.items():
         effects = set(block.design.effects.names if block.shared else block.design.within.names)
         host_effects = hosts[name].design.effects.names if comparable(name) and name in hosts else ()
-        absorbed = (
-            block.shared and not block.design.within.names and not (name in hosts and hosts[name].shared)
-        )
+        absorbed = block.shared and not block.design.within.names and not (name in hosts and hosts[name].shared)
         if not (absorbed or effects <= set(host_effects)):
             return None
     domains = {
-        parameter.name: parameter.domain
-        for parameter in (*declared(general, trials), *declared(simple, trials))
+        parameter.name: parameter.domain for parameter in (*declared(general, trials), *declared(simple, trials))
     }
     for name, value in fixed.items():
         ends = {"real": [], "positive": [0]}.get(domains[name], [0, 1])

@@ -64,9 +64,7 @@ class Comparison(Shown):
         """Write one netCDF file that `bayescat.load` restores whole. Each fit is a group that ArviZ can use."""
         tree, fits = xr.DataTree(), []
         for position, (key, fit) in enumerate(self.fits.items()):
-            group = (
-                f"fit_{key if isinstance(key, str) and key.isascii() and key.isidentifier() else position}"
-            )
+            group = f"fit_{key if isinstance(key, str) and key.isascii() and key.isidentifier() else position}"
             tree[group] = fit.idata.copy()
             points = {"ml": frame_to_json(self.ml[key].table), "map": frame_to_json(self.map[key].table)}
             fits.append({"key": key, "group": group, **fit._record(), **points})
@@ -94,14 +92,7 @@ class Comparison(Shown):
             mode[key] = PointFit(frame_from_json(each["map"]), fits[key].model, own, "map")
         errors = {key if by is None else tuple(key): text for key, text in record["errors"]}
         return cls(
-            frame_from_json(record["table"]),
-            frame_from_json(record["by_subject"]),
-            fits,
-            ml,
-            mode,
-            errors,
-            trials,
-            by,
+            frame_from_json(record["table"]), frame_from_json(record["by_subject"]), fits, ml, mode, errors, trials, by
         )
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
@@ -110,18 +101,7 @@ class Comparison(Shown):
             f"Model comparison: {plural(len(self.trials.subjects), 'subject')}, {len(self.trials):,} responses, "
             f"pooling={pooling!r}"
         )
-        scores = [
-            "n_params",
-            "log_lik",
-            "aic",
-            "bic",
-            "aic_map",
-            "elpd_waic",
-            "elpd_loo",
-            "elpd_diff",
-            "dse",
-            "weight",
-        ]
+        scores = ["n_params", "log_lik", "aic", "bic", "aic_map", "elpd_waic", "elpd_loo", "elpd_diff", "dse", "weight"]
         checks = ["se", "p_waic", "p_loo", "r_hat_max", "ess_min", "divergences", "pareto_k_bad", "converged"]
         digits = dict.fromkeys([*scores[1:-1], *checks[:3]], 1) | {"weight": 2, "r_hat_max": 3}
         digits |= dict.fromkeys(["ess_min", "divergences", "pareto_k_bad"], 0)
@@ -142,9 +122,7 @@ class Comparison(Shown):
         for key, fit in self.fits.items():
             if not fit.converged:
                 problems = "; ".join(fit.diagnostics.problems)
-                found.append(
-                    f"WARNING: {self._name(key)} did not converge: {problems}. Do not report its WAIC or LOO."
-                )
+                found.append(f"WARNING: {self._name(key)} did not converge: {problems}. Do not report its WAIC or LOO.")
             if bad := int(self.table.loc[key, "pareto_k_bad"]):
                 found.append(
                     f"WARNING: LOO of {self._name(key)} is unreliable for {plural(bad, 'response')} (Pareto k)."
@@ -152,10 +130,7 @@ class Comparison(Shown):
             for table in (self.ml[key].table, self.map[key].table):
                 for note, rows in table[~table["converged"]].groupby("note"):
                     flagged.setdefault((_listing(rows.index), str(note)), []).append(self._name(key))
-        notes = (
-            f"WARNING: ML for {who} under {', '.join(names)}: {note}."
-            for (who, note), names in flagged.items()
-        )
+        notes = (f"WARNING: ML for {who} under {', '.join(names)}: {note}." for (who, note), names in flagged.items())
         return [*found, *notes]
 
     def _name(self, key: Any) -> str:

@@ -88,11 +88,7 @@ def compare(
     entries: dict[Any, dict[str, _tables.Entry]] = {level: {} for level in parts}
     for count, ((level, name), (problem, pooled)) in enumerate(jobs.items(), start=1):
         if progress:
-            print(
-                f"[{count}/{len(jobs)}] {key(level, name)}: compiling, then ML and MAP",
-                file=sys.stderr,
-                flush=True,
-            )
+            print(f"[{count}/{len(jobs)}] {key(level, name)}: compiling, then ML and MAP", file=sys.stderr, flush=True)
         try:
             points = fit_ml(problem.trials, problem.model), fit_map(problem.trials, problem.model)
             fit = run(problem, pooled, settings, cores, progress)
@@ -104,14 +100,9 @@ def compare(
     done = {key(level, name): entry for level, found in entries.items() for name, entry in found.items()}
     if not done:
         raise next(iter(failures.values()))
-    tables = {
-        level: _tables.overall(found, [n for n in named if n not in found])
-        for level, found in entries.items()
-    }
+    tables = {level: _tables.overall(found, [n for n in named if n not in found]) for level, found in entries.items()}
     subjects = {level: _tables.by_subject(found) for level, found in entries.items() if found}
-    table, by_subject = (
-        each[None] if by is None else pd.concat(each, names=[by]) for each in (tables, subjects)
-    )
+    table, by_subject = (each[None] if by is None else pd.concat(each, names=[by]) for each in (tables, subjects))
     fits, ml, mode = ({k: getattr(entry, part) for k, entry in done.items()} for part in ("fit", "ml", "map"))
     errors = {key(*at): str(e) if isinstance(e, BayescatError) else repr(e) for at, e in failures.items()}
     for fit in fits.values():
@@ -130,9 +121,7 @@ def _named(models: Sequence[str | Model] | Mapping[str, str | Model]) -> dict[st
         raise ModelError("There are no models to compare.")
     for name in names:
         if names.count(name) > 1:
-            raise ModelError(
-                f"Two models are called {name!r}. Drop one, or pass a dict from your names to models."
-            )
+            raise ModelError(f"Two models are called {name!r}. Drop one, or pass a dict from your names to models.")
     return dict(zip(names, resolved, strict=True))
 
 
@@ -141,9 +130,7 @@ def _with_options(model: Model) -> str:
     return model.name if options == ")" else f"{model.name}({options}"
 
 
-def compare_metrics(
-    trials: Trials, models: Sequence[str | Model] = ("gcm", "dem"), **options: Any
-) -> Comparison:
+def compare_metrics(trials: Trials, models: Sequence[str | Model] = ("gcm", "dem"), **options: Any) -> Comparison:
     """Compare exemplar or prototype models under the three pairings that Maddox & Ashby (1993) tried.
 
     They are city-block with exponential, Euclidean with exponential, and Euclidean with Gaussian. The table's
@@ -161,7 +148,5 @@ def compare_metrics(
         if not isinstance(model, _Similarity):
             raise ModelError(f"{model!r} has no distance or similarity to vary.")
         for distance, similarity in _PAIRINGS:
-            variants[f"{name}-{distance}-{similarity}"] = replace(
-                model, distance=distance, similarity=similarity
-            )
+            variants[f"{name}-{distance}-{similarity}"] = replace(model, distance=distance, similarity=similarity)
     return compare(trials, variants, **options)

@@ -26,9 +26,7 @@ def require(frame: pd.DataFrame, column: Hashable, role: str, mend: str = "") ->
     """Return the one column of that name."""
     found = list(frame.columns).count(column)
     if found == 0:
-        raise DataError(
-            f"There is no {role} column {column!r}. {_choices(column, frame.columns)} {mend}".strip()
-        )
+        raise DataError(f"There is no {role} column {column!r}. {_choices(column, frame.columns)} {mend}".strip())
     if found > 1:
         raise DataError(f"{found} columns are called {column!r}. Rename all but the {role} column.")
     return frame[column]
@@ -40,9 +38,7 @@ def numbers(column: pd.Series) -> np.ndarray:
     values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     faulty = ~np.isfinite(values)
     if faulty.any():
-        found = _listing(
-            dict.fromkeys("a blank" if label(v) is None else repr(str(v)) for v in column[faulty]), 4
-        )
+        found = _listing(dict.fromkeys("a blank" if label(v) is None else repr(str(v)) for v in column[faulty]), 4)
         raise DataError(
             f"Column {column.name!r} must hold finite numbers, but has {found} in {name_rows(column, faulty)}. "
             "Correct or remove those rows."

@@ -63,17 +63,13 @@ def read_trials(
             frame.index = [f"{line} of {path.name}" for line in frame.index]
             if subject is not None and subject not in frame:
                 if sum(other.stem == path.stem for other in paths) > 1:
-                    raise DataError(
-                        f"Several files are called {path.stem!r}, so their names cannot be subject ids."
-                    )
+                    raise DataError(f"Several files are called {path.stem!r}, so their names cannot be subject ids.")
                 frame.insert(0, subject, path.stem)
         frames.append(frame)
     for name in roles:
         lacking = [path.name for path, frame in zip(paths, frames, strict=True) if name not in frame]
         if 0 < len(lacking) < len(paths):
-            raise DataError(
-                f"Column {name!r} is in some files but not in {_listing(lacking)}. Add or rename it."
-            )
+            raise DataError(f"Column {name!r} is in some files but not in {_listing(lacking)}. Add or rename it.")
     table = pd.concat(frames).rename_axis("line")
     for name in roles:
         if name in table:
@@ -88,9 +84,7 @@ def _paths(source: Source | Sequence[Source]) -> tuple[list[Path], bool]:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if path.is_dir():
-            raise DataError(
-                f"{path} is a folder. Name the files in it with a pattern, such as {path / '*.csv'}."
-            )
+            raise DataError(f"{path} is a folder. Name the files in it with a pattern, such as {path / '*.csv'}.")
         if path.exists():
             return [path], False
         paths = [Path(match) for match in sorted(glob.glob(str(path)))]
@@ -119,9 +113,7 @@ def _read_table(
         separator, header, rows = _below_header(path, splits, needed)
     else:
         header = list(columns)
-        separator = next(
-            (s for s, rows in splits.items() if any(len(r) == len(header) for r in rows.values())), ","
-        )
+        separator = next((s for s, rows in splits.items() if any(len(r) == len(header) for r in rows.values())), ",")
         rows = splits[separator]
     if not rows:
         raise DataError(f"{path} has a header but no trials.")
@@ -161,9 +153,7 @@ def _below_header(path: Path, splits: dict[str, Rows], needed: list[str]) -> tup
             if names <= {cell.casefold() for cell in cells}:
                 return separator, cells, {later: rows[later] for later in rows if later > line}
     candidates = [cells for rows in splits.values() for cells in list(rows.values())[:20]]
-    closest = max(
-        candidates, key=lambda cells: (len(names & {cell.casefold() for cell in cells}), len(cells))
-    )
+    closest = max(candidates, key=lambda cells: (len(names & {cell.casefold() for cell in cells}), len(cells)))
     absent = [name for name in needed if name.casefold() not in {cell.casefold() for cell in closest}]
     raise DataError(
         f"{path} has no column {_listing(map(repr, absent))}. The line most like a header has "

@@ -129,9 +129,7 @@ class Trials:
         """
         _check_frame(frame)
         if not isinstance(counts, Mapping):
-            raise DataError(
-                "counts must map each category label to its column, such as {'A': 'n_A', 'B': 'n_B'}."
-            )
+            raise DataError("counts must map each category label to its column, such as {'A': 'n_A', 'B': 'n_B'}.")
         by_label = {_columns.label(key): column for key, column in counts.items()}
         labels = _valid_labels(list(by_label), "counts")
         if len(labels) != len(counts):
@@ -160,9 +158,7 @@ class Trials:
         dims = (dims,) if isinstance(dims, str) else tuple(dims)
         if not dims:
             raise DataError("dims is empty. Name the columns that hold the stimulus coordinates.")
-        stimuli = np.column_stack(
-            [_columns.numbers(_columns.require(frame, dim, "stimulus")) for dim in dims]
-        )
+        stimuli = np.column_stack([_columns.numbers(_columns.require(frame, dim, "stimulus")) for dim in dims])
         roles = [*dims, subject, category, *([response] if isinstance(response, str) else response)]
         for name in roles:
             if name is not None and roles.count(name) > 1:
@@ -226,9 +222,7 @@ class Trials:
     def _with_probes(self, subject: int, stimuli: np.ndarray) -> "Trials":
         """Append stimuli, without labels or responses, that are otherwise like the subject's last row."""
         last = np.flatnonzero(self.subject_index == subject)[-1]
-        probes = self._frame.iloc[[last] * len(stimuli)].assign(
-            **dict(zip(self.dims, stimuli.T, strict=True))
-        )
+        probes = self._frame.iloc[[last] * len(stimuli)].assign(**dict(zip(self.dims, stimuli.T, strict=True)))
         probes = probes.drop(columns=[self._category] if self._category else [])
         counts = np.vstack([self.counts, np.zeros((len(stimuli), len(self.labels)), dtype=np.int64)])
         return self._like(pd.concat([self._frame, probes], ignore_index=True), counts)
@@ -266,9 +260,7 @@ class Trials:
 
 def _check_frame(frame: Any) -> None:
     if not isinstance(frame, pd.DataFrame):
-        raise DataError(
-            f"Trials need a pandas DataFrame, not {type(frame).__name__}. For a file, use read_trials."
-        )
+        raise DataError(f"Trials need a pandas DataFrame, not {type(frame).__name__}. For a file, use read_trials.")
     if frame.empty:
         raise DataError("The table has no rows.")
 
@@ -316,9 +308,7 @@ def _subjects(frame: pd.DataFrame, subject: str | None) -> tuple[tuple[Any, ...]
     subjects = _columns.in_order(ids)
     index = _columns.positions(ids, subjects)
     if (index < 0).any():
-        raise DataError(
-            f"Column {subject!r} is blank in {_columns.name_rows(frame, index < 0)}. Fill in the ids."
-        )
+        raise DataError(f"Column {subject!r} is blank in {_columns.name_rows(frame, index < 0)}. Fill in the ids.")
     texts = [str(value) for value in subjects]
     twice = sorted({text for text in texts if texts.count(text) > 1})
     if twice:

@@ -70,13 +70,9 @@ def resolve_parameters(
     parameters = declared(model, trials)
     _check_names(model, [parameter.name for parameter in parameters])
     blocks = [
-        _block(model, p, trials, model.priors if with_priors else {})
-        for p in parameters
-        if p.name not in model.fixed
+        _block(model, p, trials, model.priors if with_priors else {}) for p in parameters if p.name not in model.fixed
     ]
-    fixed = {
-        p.name: _fixed_value(p, model.fixed[p.name], trials) for p in parameters if p.name in model.fixed
-    }
+    fixed = {p.name: _fixed_value(p, model.fixed[p.name], trials) for p in parameters if p.name in model.fixed}
     return blocks, fixed
 
 
@@ -89,9 +85,7 @@ def _check_names(model: Model, names: Sequence[str]) -> None:
             known = with_suffixes if option == "priors" else names
             if key not in known:
                 hint = "Add lapse=True." if str(key).startswith("lapse") else _choices(key, known)
-                raise ModelError(
-                    f"{option} names {key!r}, which {type(model).__name__} does not fit here. {hint}"
-                )
+                raise ModelError(f"{option} names {key!r}, which {type(model).__name__} does not fit here. {hint}")
             name = key if key in names else key.rpartition("_")[0]
             if option != "fixed" and name in model.fixed:
                 raise ModelError(f"{name!r} is fixed, so {option} cannot apply to it.")
@@ -117,14 +111,9 @@ def _block(model: Model, parameter: Parameter, trials: Trials, priors: Mapping[s
             )
         location = link.coordinates(typical) if inside else location
     scale = np.broadcast_to(np.asarray(parameter.scale, dtype=float), size)
-    spread = (
-        scale / 2 if parameter.spread is None else np.broadcast_to(np.asarray(parameter.spread, float), size)
-    )
+    spread = scale / 2 if parameter.spread is None else np.broadcast_to(np.asarray(parameter.spread, float), size)
     if link.prefix != Link(*_RANGES[parameter.domain], shares).prefix and parameter.domain == "real":
-        scale, spread = (
-            np.ones(size),
-            np.full(size, 0.75),
-        )  # the declared ones are in the parameter's own units
+        scale, spread = (np.ones(size), np.full(size, 0.75))  # the declared ones are in the parameter's own units
     if sd_prior is not None and sd_prior._range != (0, np.inf):
         raise ModelError(f"The prior for {name}_sd must cover all positive values, such as a HalfNormal.")
     if effect_prior is not None and effect_prior.family not in ("Normal", "StudentT"):

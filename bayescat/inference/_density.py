@@ -30,12 +30,8 @@ class Density:
         self.common_variables = means + [v for v in variables if v.role.is_sd]
         self.own_variables = [v for v in variables if v.role.is_local]
         self.parts = _slices(self.common_variables) | _slices(self.own_variables)
-        self.n_means, self.n_common, self.n_own = map(
-            _size, (means, self.common_variables, self.own_variables)
-        )
-        self.sd_index = np.array(
-            [at for v in self.own_variables for at in self._sd_positions(v)], dtype=np.int64
-        )
+        self.n_means, self.n_common, self.n_own = map(_size, (means, self.common_variables, self.own_variables))
+        self.sd_index = np.array([at for v in self.own_variables for at in self._sd_positions(v)], dtype=np.int64)
 
         self._common = pt.tensor("common", shape=(self.n_common,), dtype="float64")
         self._own = pt.tensor("own", shape=(None, self.n_own), dtype="float64")
@@ -45,14 +41,10 @@ class Density:
             flat = self._own[:, part] if local else self._common[part]
             self._values[variable.name] = flat.reshape((*[self._own.shape[0]] * local, *variable.shape))
         # A variable with the user's prior is sampled as its link coordinate, so no round trip is needed.
-        tensors = {
-            v.name: pt.exp(self._values[v.name]) if v.role.is_sd else self._values[v.name] for v in variables
-        }
+        tensors = {v.name: pt.exp(self._values[v.name]) if v.role.is_sd else self._values[v.name] for v in variables}
         parts = hierarchy.coordinates(problem.cells, problem.cell_subject, tensors)
         coordinates = pt.concatenate(parts, axis=1) if parts else pt.zeros((len(problem.cells), 0))
-        self._swap = {
-            model.rvs_to_values[hierarchy.random[name]]: value for name, value in self._values.items()
-        }
+        self._swap = {model.rvs_to_values[hierarchy.random[name]]: value for name, value in self._values.items()}
         log_prior = graph_replace(model.logp(), self._swap, strict=False)
         log_prior = rewrite_graph(log_prior, include=["local_remove_check_parameter"])
         pull = coordinates.type("pull")
@@ -79,7 +71,8 @@ class Density:
         coordinates = self._priors(common, own, self._no_pull)[0]
         log_lik, pull, *variants = self._likelihood(coordinates)
         if len(variants) > 1:
-            log_lik, shares = self._mixture(variants)
+            mixed, shares = self._mixture(variants)
+            log_lik = np.asarray(mixed)
             weights = shares[:, self._chooser, None] * self.problem.rows.counts
             pull = self._likelihood(coordinates, weights)[1]
         _, log_prior, *gradients = self._priors(common, own, np.ascontiguousarray(pull))

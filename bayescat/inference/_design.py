@@ -58,9 +58,7 @@ def design(name: str, text: str, trials: Trials) -> Design:
 
     where = f"The formula {text!r} for {name}"
     if "|" in text:
-        raise ModelError(
-            f"{where} needs no (... | subject) term: within-subject effects vary by subject anyway."
-        )
+        raise ModelError(f"{where} needs no (... | subject) term: within-subject effects vary by subject anyway.")
     try:
         formula = Formula(text)
         if not isinstance(formula, SimpleFormula):
@@ -100,9 +98,7 @@ def _variables(factor: Any, where: str) -> list[str]:
     called = [node.func for node in nodes if isinstance(node, ast.Call)]
     known = all(isinstance(function, ast.Name) and function.id in _FUNCTIONS for function in called)
     if not known or not all(isinstance(node, _SYNTAX + _OPERATORS) for node in nodes):
-        raise ModelError(
-            f"{where} may use only columns, arithmetic and the functions {', '.join(_FUNCTIONS)}."
-        )
+        raise ModelError(f"{where} may use only columns, arithmetic and the functions {', '.join(_FUNCTIONS)}.")
     return [*quoted, *(node.id for node in nodes if isinstance(node, ast.Name) and node not in called)]
 
 
@@ -125,14 +121,10 @@ def covariates(trials: Trials, variables: Iterable[str], where: str = "A formula
 
 def within_subjects(trials: Trials, variables: Iterable[str]) -> list[str]:
     """Return the variables that vary within at least one subject."""
-    return [
-        name for name in variables if trials._frame[name].groupby(trials.subject_index).nunique().max() > 1
-    ]
+    return [name for name in variables if trials._frame[name].groupby(trials.subject_index).nunique().max() > 1]
 
 
-def grid(
-    frame: pd.DataFrame, designs: Iterable[Design], given: Mapping[str, Any] | None = None
-) -> pd.DataFrame:
+def grid(frame: pd.DataFrame, designs: Iterable[Design], given: Mapping[str, Any] | None = None) -> pd.DataFrame:
     """Cross the values at which results are reported.
 
     They are a variable's levels or, for a covariate with many values, its quartiles.
@@ -153,13 +145,9 @@ def grid(
             raise ModelError(f"{name!r} has no level {given[name]!r}. {_choices(given[name], levels)}")
         values[name] = [given[name]] if name in given else levels
     table = pd.DataFrame(list(product(*values.values())), columns=list(values), index=None if values else [0])
-    return table.astype(
-        {name: kind for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)}
-    )
+    return table.astype({name: kind for name, kind in frame.dtypes.items() if isinstance(kind, pd.CategoricalDtype)})
 
 
 def describe(table: pd.DataFrame) -> list[str]:
     """Name each row of a grid: "block=1, group=old"."""
-    return [
-        ", ".join(f"{name}={value}" for name, value in row.items()) for row in table.to_dict("records") if row
-    ]
+    return [", ".join(f"{name}={value}" for name, value in row.items()) for row in table.to_dict("records") if row]

@@ -31,9 +31,7 @@ class Diagnostics:
         if not self.ess_min >= MIN_ESS:
             found.append(f"the smallest ESS is {self.ess_min:.0f}, below {MIN_ESS} (raise draws)")
         if self.divergences:
-            found.append(
-                f"{plural(self.divergences, 'divergence')} (raise target_accept, or tighten the priors)"
-            )
+            found.append(f"{plural(self.divergences, 'divergence')} (raise target_accept, or tighten the priors)")
         return found
 
 
@@ -42,11 +40,7 @@ def mixing(draws: np.ndarray, method: str) -> np.ndarray:
     result = np.full(draws.shape[2], np.nan)
     varies = np.ptp(draws, axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
     if varies.any() and (method != "r_hat" or len(draws) > 1):
-        options = (
-            {}
-            if method == "r_hat"
-            else {"method": method, "prob": (0.05, 0.95) if method == "tail" else None}
-        )
+        options = {} if method == "r_hat" else {"method": method, "prob": (0.05, 0.95) if method == "tail" else None}
         function = array_stats.rhat if method == "r_hat" else array_stats.ess
         with np.errstate(divide="ignore", invalid="ignore"):
             result[varies] = function(draws[:, :, varies], chain_axis=0, draw_axis=1, **options)
@@ -61,7 +55,5 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, skip: Collection[str]) ->
     divergences = int(stats["diverging"].sum())
     if not draws.size:
         return Diagnostics(1.0, float(np.prod(leading)), divergences)
-    r_hat, ess = (
-        np.fmax.reduce(sign * mixing(draws, method)) for sign, method in ((1, "r_hat"), (-1, "bulk"))
-    )
+    r_hat, ess = (np.fmax.reduce(sign * mixing(draws, method)) for sign, method in ((1, "r_hat"), (-1, "bulk")))
     return Diagnostics(float(r_hat), float(-ess), divergences)

@@ -46,9 +46,7 @@ class Posterior:
                     coords.update([axis_dim(quantity.name, quantity.axis, problem.trials)])
                 value = quantity.value if quantity.period is None else unwrap(quantity.value, quantity.period)
                 attrs = {} if quantity.period is None else {"period": quantity.period}
-                result[quantity.name + suffix] = xr.DataArray(
-                    value, coords, ("chain", "draw", *coords), attrs=attrs
-                )
+                result[quantity.name + suffix] = xr.DataArray(value, coords, ("chain", "draw", *coords), attrs=attrs)
         return result
 
     def log_probs(self, subject: int, rows: Rows, draws: np.ndarray) -> Iterator[np.ndarray]:
@@ -66,9 +64,7 @@ class Posterior:
             batch = np.minimum(np.arange(first, first + step), len(draws) - 1)
             variants = function(points[batch].reshape(step * len(cells), problem.n_coordinates))[2:]
             stacked = np.stack(variants).reshape(len(variants), step, n_rows, -1)
-            which = (
-                0 if chosen is None else (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[batch]]
-            )
+            which = 0 if chosen is None else (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[batch]]
             yield stacked[which, np.arange(step)][: len(draws) - first]
 
     def log_likelihood(self, subject: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,9 +76,7 @@ class Posterior:
 
     def mean_probabilities(self, subject: int, stimuli: np.ndarray, n_draws: int = 100) -> np.ndarray:
         """The posterior mean probabilities of new, unlabelled stimuli that follow the subject's last trial."""
-        probed = Problem(
-            self.problem.trials._with_probes(subject, stimuli), self.problem.model, self.problem.pooling
-        )
+        probed = Problem(self.problem.trials._with_probes(subject, stimuli), self.problem.model, self.problem.pooling)
         wanted = probed.row_of_trial[-len(stimuli) :]
         first_cell = np.searchsorted(probed.cell_subject, subject)
         rows = probed.rows.take(wanted, probed.rows.cell[wanted] - first_cell)
@@ -91,9 +85,7 @@ class Posterior:
         return np.sum([np.exp(part).sum(axis=0) for part in parts], axis=0) / len(draws)
 
 
-def levels(
-    problem: Problem, pooling: Pooling
-) -> list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]]:
+def levels(problem: Problem, pooling: Pooling) -> list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]]:
     """Where quantities are reported: a suffix, the leading dimensions, the cells and their subjects."""
     result: list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]] = []
     if pooling != "none":

@@ -70,9 +70,7 @@ class Geometry:
 
     def forward(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]:
         """Return `common`, `own`, the log Jacobian, and the factors and means that the gradient reuses."""
-        return _forward(
-            vector, self.origin, self.root, self.curvature, self.slope, self.coupling, self.sd_index
-        )
+        return _forward(vector, self.origin, self.root, self.curvature, self.slope, self.coupling, self.sd_index)
 
     def inverse(self, common: np.ndarray, own: np.ndarray) -> np.ndarray:
         head = np.linalg.solve(self.root, common - self.origin)
@@ -84,9 +82,7 @@ class Geometry:
         common, own, log_jacobian, factors, means = self.forward(vector)
         value, to_common, to_own = density(common, own)
         state = vector, common, own, factors, means, self.root, self.coupling, self.sd_index
-        return value + log_jacobian, _backward(
-            np.ascontiguousarray(to_common), np.ascontiguousarray(to_own), *state
-        )
+        return value + log_jacobian, _backward(np.ascontiguousarray(to_common), np.ascontiguousarray(to_own), *state)
 
 
 def _regress(predictors: np.ndarray, outcomes: np.ndarray) -> np.ndarray:

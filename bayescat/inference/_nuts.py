@@ -48,19 +48,16 @@ def sample(
     """Sample the posterior. The geometry is fixed before the final run, so that run is ordinary NUTS."""
     if not density.problem.blocks:  # with no free parameter every draw is the same
         stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
-        return Draws(
-            np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan
-        )
+        return Draws(np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan)
     seeds = np.random.SeedSequence(seed).generate_state(4).tolist()
     geometry = _first_geometry(density, seeds[0])
 
-    def start(chain_seed: int) -> np.ndarray:
-        return np.random.default_rng(chain_seed).uniform(-0.5, 0.5, geometry.size)
+    start = _scattered(geometry.size)
 
     # The regressions need several draws for each of their coefficients.
     needed = 4 * max(density.n_own + density.n_means, density.n_common)
     for window, (least, depth) in enumerate([(60, 4), (200, 4)]):
-        settings = {
+        settings: dict[str, Any] = {
             "tune": 40,
             "draws": -(-max(least, needed) // chains),
             "maxdepth": depth,
@@ -78,7 +75,7 @@ def sample(
         )
         geometry = geometry.refitted(density, np.concatenate(pilot.common), np.concatenate(pilot.own))
         start = _continuation(geometry, pilot)
-    final = {
+    final: dict[str, Any] = {
         "tune": tune,
         "draws": draws,
         "chains": chains,
@@ -93,11 +90,12 @@ def sample(
             return replace(result, abandoned=tries[:count])
         except _Diverged:
             if progress:
-                print(
-                    f"A divergence at target_accept={target}: starting again with smaller steps",
-                    file=sys.stderr,
-                )
+                print(f"A divergence at target_accept={target}: starting again with smaller steps", file=sys.stderr)
     return replace(_run(density, geometry, start, **final, target_accept=last), abandoned=tries)
+
+
+def _scattered(size: int) -> Callable[[int], np.ndarray]:
+    return lambda chain_seed: np.random.default_rng(chain_seed).uniform(-0.5, 0.5, size)
 
 
 def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarray]:
@@ -111,11 +109,7 @@ def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarra
 
 
 def _run(
-    density: Density,
-    geometry: Geometry,
-    start: Callable[[int], np.ndarray],
-    strict: bool = False,
-    **settings: Any,
+    density: Density, geometry: Geometry, start: Callable[[int], np.ndarray], strict: bool = False, **settings: Any
 ) -> Draws:
     def log_density(vector: np.ndarray) -> tuple[float, np.ndarray]:
         return geometry.log_density(density, vector)

@@ -40,13 +40,8 @@ class Space:
 
     def __init__(self, problem: Problem, with_prior: bool) -> None:
         self.problem, self.with_prior = problem, with_prior
-        self.terms = [
-            block.design.effects if block.shared else block.design.within for block in problem.blocks
-        ]
-        sizes = [
-            (1 + len(terms.names)) * block.size
-            for block, terms in zip(problem.blocks, self.terms, strict=True)
-        ]
+        self.terms = [block.design.effects if block.shared else block.design.within for block in problem.blocks]
+        sizes = [(1 + len(terms.names)) * block.size for block, terms in zip(problem.blocks, self.terms, strict=True)]
         edges = np.cumsum([0, *sizes])
         self.size = int(edges[-1])
         self.parts = [slice(edges[i], edges[i + 1]) for i in range(len(sizes))]
@@ -63,9 +58,7 @@ class Space:
         """Return M, shape (cells, coordinates, unknowns), such that the coordinates are origin + M point."""
         matrix = np.zeros((len(cells), self.problem.n_coordinates, self.size))
         for block, terms, columns, part in self._each():
-            design = np.column_stack(
-                [np.ones(len(cells)), terms(cells) / (terms.widths if terms.names else 1)]
-            )
+            design = np.column_stack([np.ones(len(cells)), terms(cells) / (terms.widths if terms.names else 1)])
             matrix[:, columns, part] = np.kron(design[:, None, :], np.diag(block.scale))
         return matrix
 
@@ -152,9 +145,7 @@ class Subject:
         return log_posterior
 
 
-def climb(
-    objective: Objective, start: np.ndarray, free: np.ndarray, reach: np.ndarray, fine: bool
-) -> Optimum:
+def climb(objective: Objective, start: np.ndarray, free: np.ndarray, reach: np.ndarray, fine: bool) -> Optimum:
     """Go uphill from `start` in the `free` unknowns."""
     point = start.copy()
 
@@ -169,9 +160,7 @@ def climb(
         return Optimum(point, objective(point)[0])
     tolerance = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000} if fine else {"ftol": 1e-8, "maxiter": 200}
     bounds = np.column_stack([-reach[free], reach[free]])
-    result = minimize(
-        loss, start[free], jac=True, method="L-BFGS-B", bounds=bounds, options=tolerance | {"maxcor": 20}
-    )
+    result = minimize(loss, start[free], jac=True, method="L-BFGS-B", bounds=bounds, options=tolerance | {"maxcor": 20})
     value = -loss(result.x)[0]
     return Optimum(point, value)
 
@@ -200,9 +189,7 @@ def search(objectives: Sequence[Objective], space: Space, starts: np.ndarray, he
         for index in reduced:
             values = np.where(np.isnan(reductions[index]), values, reductions[index])
         free, objective = np.isnan(values), objectives[alternative]
-        simpler = [
-            best(alternative, reduced | {index}) for index in range(len(reductions)) if index not in reduced
-        ]
+        simpler = [best(alternative, reduced | {index}) for index in range(len(reductions)) if index not in reduced]
         points = [*np.where(free, starts, values), *(each.point for each in simpler)]
         found = [*(climb(objective, point, free, space.reach, fine=False) for point in points), *simpler]
         top = max(found, key=lambda each: each.value)
@@ -256,9 +243,7 @@ def _jointly(space: Space, objectives: list[list[Objective]], optima: list[Optim
         return np.concatenate([points[0, shared], points[:, ~shared].ravel()])
 
     def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients = zip(
-            *(f(point) for f, point in zip(chosen, unpack(vector), strict=True)), strict=True
-        )
+        values, gradients = zip(*(f(point) for f, point in zip(chosen, unpack(vector), strict=True)), strict=True)
         slopes = np.array(gradients)
         slopes[0, shared] = slopes[:, shared].sum(axis=0)
         return sum(values), pack(slopes)
@@ -266,7 +251,4 @@ def _jointly(space: Space, objectives: list[list[Objective]], optima: list[Optim
     start = pack(np.array([each.point for each in optima]))
     reach = pack(np.tile(space.reach, (len(optima), 1)))
     points = unpack(climb(objective, start, np.ones(len(start), dtype=bool), reach, fine=True).point)
-    return [
-        replace(old, point=point, value=f(point)[0])
-        for old, point, f in zip(optima, points, chosen, strict=True)
-    ]
+    return [replace(old, point=point, value=f(point)[0]) for old, point, f in zip(optima, points, chosen, strict=True)]

@@ -69,9 +69,7 @@ class Variable:
     @property
     def on_own_scale(self) -> bool:
         """Whether the user's prior is for the parameter itself, so that this variable is its link."""
-        return (
-            self.prior is not None and self.role in (Role.MU, Role.SUBJECT) and bool(self.block.link.prefix)
-        )
+        return self.prior is not None and self.role in (Role.MU, Role.SUBJECT) and bool(self.block.link.prefix)
 
     @property
     def own_name(self) -> str:
@@ -96,9 +94,7 @@ def resolve_pooling(pooling: Any, problem: Problem) -> Pooling:
                 "Use pooling='partial'."
             )
         if block.sd_prior is not None and (result != "partial" or block.shared):
-            raise ModelError(
-                f"There is a prior for {block.name}_sd, but {block.name} is not partially pooled."
-            )
+            raise ModelError(f"There is a prior for {block.name}_sd, but {block.name} is not partially pooled.")
     return result
 
 
@@ -127,13 +123,11 @@ def _plan(block: Block, problem: Problem, pooling: Pooling) -> list[Variable]:
         return Variable(block, role, coords, default, prior, dim if ratios else None)
 
     effects, within = block.design.effects, block.design.within
-    centre = {"mu": block.location, "sigma": block.scale}
+    centre: dict[str, Any] = {"mu": block.location, "sigma": block.scale}
     if pooling == "none" and not block.shared:
         result = [variable(Role.SUBJECT, block.prior, **centre)]
         if within.names:
-            result.append(
-                variable(Role.SUBJECT_EFFECT, block.effect_prior, within, mu=0.0, sigma=block.scale)
-            )
+            result.append(variable(Role.SUBJECT_EFFECT, block.effect_prior, within, mu=0.0, sigma=block.scale))
         return result
     result = [variable(Role.MU, block.prior, **centre)]
     if effects.names:

@@ -42,9 +42,7 @@ class Problem:
     Trials that a model cannot tell apart are merged into one row, which is computed once.
     """
 
-    def __init__(
-        self, trials: Trials, model: str | Model, pooling: str = "none", with_priors: bool = True
-    ) -> None:
+    def __init__(self, trials: Trials, model: str | Model, pooling: str = "none", with_priors: bool = True) -> None:
         self.trials, self.model, self.pooling = trials, resolve(model), pooling
         check_applies(self.model, trials)
         self.blocks, fixed = resolve_parameters(self.model, trials, with_priors)
@@ -53,9 +51,7 @@ class Problem:
         self.n_coordinates = int(edges[-1])
         self.columns = [slice(int(edges[i]), int(edges[i + 1])) for i in range(len(self.blocks))]
         self.fixed = {name: value[None].copy() for name, value in fixed.items()}
-        self.constants = {
-            name: np.array(value, order="C") for name, value in self.model.constants(trials).items()
-        }
+        self.constants = {name: np.array(value, order="C") for name, value in self.model.constants(trials).items()}
 
         variables = dict.fromkeys(name for block in self.blocks for name in block.design.variables)
         self.covariates = _design.covariates(trials, variables)
@@ -67,9 +63,7 @@ class Problem:
         inputs = {name: np.asarray(value) for name, value in self.model.inputs(trials).items()}
         for name, value in inputs.items():
             if value.shape[:1] != cell.shape:
-                raise ModelError(
-                    f"The input {name!r} of {self.model!r} must have one entry per row of the trials."
-                )
+                raise ModelError(f"The input {name!r} of {self.model!r} must have one entry per row of the trials.")
         # Pooled completely, subjects have the same parameters in every form, so they get the same inputs too.
         self._by_subject = {
             name: np.broadcast_to(value.mean(axis=0), value.shape) if pooling == "complete" else value
@@ -79,9 +73,7 @@ class Problem:
         first, self.row_of_trial = distinct([cell, *inputs.values()])
         counts = np.zeros((len(first), len(trials.labels)))
         np.add.at(counts, self.row_of_trial, trials.counts)
-        self.rows = Rows(
-            cell[first], counts, {name: np.ascontiguousarray(v[first]) for name, v in inputs.items()}
-        )
+        self.rows = Rows(cell[first], counts, {name: np.ascontiguousarray(v[first]) for name, v in inputs.items()})
 
     @property
     def n_variants(self) -> int:
@@ -116,9 +108,7 @@ class Problem:
         result = self.model.log_probs(per_row, data)
         variants = list(result) if isinstance(result, list | tuple) else [result]
         if len(variants) != self.n_variants or any(getattr(each, "ndim", None) != 2 for each in variants):
-            raise ModelError(
-                f"log_probs of {self.model!r} must return (rows, categories), once per alternative."
-            )
+            raise ModelError(f"log_probs of {self.model!r} must return (rows, categories), once per alternative.")
         n_labels = len(self.trials.labels)
         variants = [pt.specify_shape(each, (None, n_labels)) for each in variants]
         if not self.model.lapse:
@@ -131,9 +121,7 @@ class Problem:
         """Return what the model reports, with angles wrapped around zero."""
         lapse = [Quantity("lapse", params["lapse"])] if self.model.lapse else []
         return [
-            Quantity(
-                q.name, q.value if q.period is None else wrap(q.value, q.period), q.axis, q.period, q.used
-            )
+            Quantity(q.name, q.value if q.period is None else wrap(q.value, q.period), q.axis, q.period, q.used)
             for q in (*self.model.report(params, constants, self.trials), *lapse)
         ]
 
@@ -146,9 +134,7 @@ class Problem:
     def _likelihood_graph(self) -> tuple[list[Tensor], list[Tensor]]:
         coordinates, fixed, constants, params = self._symbols()
         cell, inputs = pt.lvector("cell"), symbols(self.rows.inputs, rows=True)
-        weights = pt.tensor(
-            "weights", dtype="float64", shape=(self.n_variants, None, len(self.trials.labels))
-        )
+        weights = pt.tensor("weights", dtype="float64", shape=(self.n_variants, None, len(self.trials.labels)))
         variants = self.log_probs(params, cell, {**constants, **inputs})
         total = sum(weighted(weights[i], each).sum() for i, each in enumerate(variants))
         gradient = pt.grad(total, coordinates, disconnected_inputs="ignore")
@@ -191,9 +177,7 @@ class Problem:
         inputs = [coordinates, *fixed.values(), *constants.values(), *own.values()]
         return quantities, interpreted(inputs, [quantity.value for quantity in quantities])
 
-    def report(
-        self, coordinates: np.ndarray, subject: np.ndarray | None, leading: Sequence[int]
-    ) -> list[Quantity]:
+    def report(self, coordinates: np.ndarray, subject: np.ndarray | None, leading: Sequence[int]) -> list[Quantity]:
         """Evaluate the quantities at (..., cells, coordinates), for the cells' subjects or else the typical one.
 
         The axes of the results are `leading`, then any of the quantity's own.

@@ -57,9 +57,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, xr.DataTree, dict[str, Any]
         with xr.open_datatree(source, engine="h5netcdf", phony_dims="sort") as opened:
             version, kind = opened.attrs.get("bayescat_format"), opened.attrs.get("bayescat_kind")
             if version is None:
-                raise FileFormatError(
-                    f"{source} was not saved by bayescat. For other netCDF files, use ArviZ."
-                )
+                raise FileFormatError(f"{source} was not saved by bayescat. For other netCDF files, use ArviZ.")
             if version > FORMAT_VERSION:
                 raise FileFormatError(
                     f"{source} has format {version}, from bayescat {opened.attrs.get('bayescat_version')}. "
@@ -70,9 +68,7 @@ def read(path: str | os.PathLike[str]) -> tuple[str, xr.DataTree, dict[str, Any]
     except FileFormatError:
         raise
     except (OSError, KeyError, RuntimeError, ValueError) as error:
-        raise FileFormatError(
-            f"{source} is truncated, damaged or not a netCDF file that bayescat saved."
-        ) from error
+        raise FileFormatError(f"{source} is truncated, damaged or not a netCDF file that bayescat saved.") from error
     del tree["bayescat"]
     tree.attrs = {name: value for name, value in tree.attrs.items() if not str(name).startswith("bayescat_")}
     return str(kind), tree, record
@@ -113,9 +109,7 @@ def frame_from_json(record: Mapping[str, Any]) -> pd.DataFrame:
     """Invert `frame_to_json`."""
     levels = [_column_from_json(level) for level in record["index"]]
     frame = pd.concat([_column_from_json(column) for column in record["columns"]], axis=1)
-    frame.index = (
-        pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0], dtype=levels[0].dtype)
-    )
+    frame.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0], dtype=levels[0].dtype)
     return frame
 
 
@@ -137,16 +131,11 @@ def _column_to_json(column: pd.Series | pd.Index) -> dict[str, Any]:
 
 def _column_from_json(record: Mapping[str, Any]) -> pd.Series:
     if "levels" in record:
-        values = pd.Categorical.from_codes(
-            record["values"], _column_from_json(record["levels"]), record["ordered"]
-        )
+        values = pd.Categorical.from_codes(record["values"], _column_from_json(record["levels"]), record["ordered"])
         return pd.Series(values, name=record["name"])
     cells = pd.Series(record["values"], name=record["name"], dtype=object)
     try:
         typed = cells.astype(record["dtype"])
-    except (
-        TypeError,
-        ValueError,
-    ):  # a type that cannot be rebuilt from text, such as an interval, stays text
+    except (TypeError, ValueError):  # a type that cannot be rebuilt from text, such as an interval, stays text
         return cells
     return typed.mask(cells.isna()) if cells.isna().any() else typed

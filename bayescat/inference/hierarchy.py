@@ -52,18 +52,10 @@ def build(
     """
     problem = Problem(trials, model, pooling)
     names = [block.name for block in problem.blocks]
-    chosen = (
-        names * centered
-        if isinstance(centered, bool)
-        else [centered]
-        if isinstance(centered, str)
-        else centered
-    )
+    chosen = names * centered if isinstance(centered, bool) else [centered] if isinstance(centered, str) else centered
     for name in chosen:
         if name not in names:
-            raise ModelError(
-                f"centered names {name!r}, which is not a free parameter. {_choices(name, names)}"
-            )
+            raise ModelError(f"centered names {name!r}, which is not a free parameter. {_choices(name, names)}")
     pooling = resolve_pooling(pooling, problem)
     hierarchy = Hierarchy(problem, pooling, chosen)
     with hierarchy.model:
@@ -84,11 +76,7 @@ class _LinkTransform(Transform):
         return int(self.link.shares > 2)
 
     def forward(self, value: Tensor, *inputs: Any) -> Tensor:
-        return (
-            self.link.coordinates(value)
-            if self.ndim_supp
-            else self.link.coordinates(value[..., None])[..., 0]
-        )
+        return self.link.coordinates(value) if self.ndim_supp else self.link.coordinates(value[..., None])[..., 0]
 
     def backward(self, value: Tensor, *inputs: Any) -> Tensor:
         return self.link.value(value) if self.ndim_supp else self.link.value(value[..., None])[..., 0]
@@ -139,18 +127,14 @@ class Hierarchy:
         own = pm.Normal(f"{stem}_subject", mean, sd, dims=variable.dims)
         self.tensors[variable.name] = pm.Deterministic(variable.name, (own - mean) / sd, dims=variable.dims)
 
-    def coordinates(
-        self, cells: pd.DataFrame, subject: np.ndarray | None, tensors: Any = None
-    ) -> list[Tensor]:
+    def coordinates(self, cells: pd.DataFrame, subject: np.ndarray | None, tensors: Any = None) -> list[Tensor]:
         """Each block's coordinates in these cells, for these subjects or else the typical one."""
         tensors = self.tensors if tensors is None else tensors
         index = None if subject is None else _data(subject, rows=True)
         return [self._block_coordinates(block, tensors, cells, index) for block in self.problem.blocks]
 
     def _block_coordinates(self, block: Block, tensors: Any, cells: pd.DataFrame, index: Tensor) -> Tensor:
-        effects, within = (
-            _data(terms(cells), rows=True) for terms in (block.design.effects, block.design.within)
-        )
+        effects, within = (_data(terms(cells), rows=True) for terms in (block.design.effects, block.design.within))
         value = coordinates(block, tensors, effects, within, index)
         return pt.broadcast_to(value, (effects.shape[0] if index is None else index.shape[0], block.size))
 
@@ -168,10 +152,7 @@ def _add_quantities(hierarchy: Hierarchy) -> None:
     problem, model = hierarchy.problem, hierarchy.model
     constants = {name: _data(value) for name, value in problem.constants.items()}
     for suffix, leading, cells, subject in levels(problem, hierarchy.pooling):
-        own = {
-            name: _data(value, rows=True)
-            for name, value in problem.subject_inputs(subject, len(cells)).items()
-        }
+        own = {name: _data(value, rows=True) for name, value in problem.subject_inputs(subject, len(cells)).items()}
         for quantity in problem.quantities(hierarchy.parameters(cells, subject), constants | own):
             dims = list(leading)
             if quantity.axis is not None:
@@ -212,9 +193,7 @@ def _add_responses(hierarchy: Hierarchy) -> None:
             "response",
             log_probs,
             dist=lambda log_p, size: pm.Categorical.dist(pt.exp(log_p), size=size),
-            logp=lambda chosen, log_p: weighted(
-                pt.eq(chosen[..., None], pt.arange(log_p.shape[-1])), log_p
-            ).sum(-1),
+            logp=lambda chosen, log_p: weighted(pt.eq(chosen[..., None], pt.arange(log_p.shape[-1])), log_p).sum(-1),
             signature="(k)->()",
             observed=trials.counts.argmax(axis=1),
             dims="row",

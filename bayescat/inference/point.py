@@ -64,9 +64,7 @@ class PointFit(Shown):
         return title, [table.drop(columns="note")], notes
 
 
-def fit_ml(
-    trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 10, seed: int = 0
-) -> PointFit:
+def fit_ml(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 10, seed: int = 0) -> PointFit:
     """Fit each subject by maximum likelihood.
 
     Every alternative of the model is searched from several starts, among them the optimum of each simpler
@@ -93,9 +91,7 @@ def fit_ml(
     return _fit(trials, model, "ml", by, starts, seed)
 
 
-def fit_map(
-    trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 5, seed: int = 0
-) -> PointFit:
+def fit_map(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 5, seed: int = 0) -> PointFit:
     """Find each subject's posterior mode, under the priors of ``pooling="none"``.
 
     The mode is taken without a Jacobian, in the coordinates in which each prior is stated: the link scale for
@@ -118,12 +114,8 @@ def _fit(
     check_applies(model, trials)
     settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0)
     if by is None:
-        return PointFit(
-            _table(Problem(trials, model, with_priors=method == "map"), *settings), model, trials, method
-        )
-    problems = {
-        level: Problem(part, model, with_priors=method == "map") for level, part in trials._split(by).items()
-    }
+        return PointFit(_table(Problem(trials, model, with_priors=method == "map"), *settings), model, trials, method)
+    problems = {level: Problem(part, model, with_priors=method == "map") for level, part in trials._split(by).items()}
     table = pd.concat({level: _table(problem, *settings) for level, problem in problems.items()}, names=[by])
     order = np.argsort([trials.subjects.index(subject) for _, subject in table.index], kind="stable")
     return PointFit(table.swaplevel().iloc[order], model, trials, method)
@@ -191,9 +183,7 @@ def _estimates(space: Space, optima: list[Optimum]) -> dict[str, Any]:
     coordinates = space.origin + np.einsum("cpu,cu->cp", space.matrix(cells), points)
     occasions = [f" ({text})" if text else "" for text in describe(problem.occasions) or [""]]
     chosen = [best.alternative for best in optima]
-    columns: dict[str, Any] = (
-        {"alternative": [problem.alternatives[a] for a in chosen]} if problem.alternatives else {}
-    )
+    columns: dict[str, Any] = {"alternative": [problem.alternatives[a] for a in chosen]} if problem.alternatives else {}
     for quantity in problem.report(coordinates, subject, (len(optima), len(occasions))):
         labels = [f"[{label}]" for label in _elements(quantity.axis, problem.trials)] or [""]
         values = quantity.value.reshape(len(optima), len(occasions), len(labels))

@@ -67,9 +67,13 @@ class Fit(Shown):
     def _problem(self) -> Problem:
         return Problem(self.trials, self.model, self.pooling)
 
+    @property
+    def _dataset(self) -> xr.Dataset:
+        return self.idata.children["posterior"].to_dataset()
+
     @cached_property
     def _posterior(self) -> Posterior:
-        return Posterior(self._problem, self.idata["posterior"].to_dataset())
+        return Posterior(self._problem, self._dataset)
 
     @property
     def _warning(self) -> str:
@@ -101,18 +105,12 @@ class Fit(Shown):
 
     def _summary(self, level: str, prob: float) -> pd.DataFrame:
         if level not in ("all", "group", "subject"):
-            raise BayescatError(
-                f"There is no level {level!r}. {_choices(level, ('all', 'group', 'subject'))}"
-            )
-        posterior = self.idata["posterior"]
+            raise BayescatError(f"There is no level {level!r}. {_choices(level, ('all', 'group', 'subject'))}")
+        posterior = self._dataset
         reported = [quantity.name for quantity in self._problem._reporter[0]]
-        hierarchy = [
-            v.name for v in plan(self._problem, self.pooling) if v.role.is_sd or v.role.value == "effect"
-        ]
+        hierarchy = [v.name for v in plan(self._problem, self.pooling) if v.role.is_sd or v.role.value == "effect"]
         group = [*(f"{name}_group" for name in reported), *hierarchy]
-        names = [
-            n for n in {"all": group + reported, "group": group, "subject": reported}[level] if n in posterior
-        ]
+        names = [n for n in {"all": group + reported, "group": group, "subject": reported}[level] if n in posterior]
         if not names:
             raise BayescatError(f"With pooling={self.pooling!r} there is no {level} level.")
         rows = {}
@@ -134,13 +132,7 @@ class Fit(Shown):
         return pd.DataFrame(columns, index=list(rows)).assign(converged=self.converged)
 
     def contrast(
-        self,
-        variable: str,
-        level: Any,
-        baseline: Any,
-        *,
-        at: Mapping[str, Any] | None = None,
-        prob: float = 0.95,
+        self, variable: str, level: Any, baseline: Any, *, at: Mapping[str, Any] | None = None, prob: float = 0.95
     ) -> pd.DataFrame:
         """Return the difference in every quantity between two values of a formula's variable.
 
@@ -169,24 +161,18 @@ class Fit(Shown):
         problem, at = self._problem, dict(at or {})
         for name in (variable, *at):
             if name not in problem.covariates:
-                raise ModelError(
-                    f"No formula of this fit uses {name!r}. {_choices(name, problem.covariates)}"
-                )
+                raise ModelError(f"No formula of this fit uses {name!r}. {_choices(name, problem.covariates)}")
         if variable in at or level == baseline:
             raise BayescatError("A contrast needs two different values of a variable that at= does not hold.")
         sides = []
         for value in (level, baseline):
-            cells = _design.grid(
-                problem.covariates, [block.design for block in problem.blocks], at | {variable: value}
-            )
+            cells = _design.grid(problem.covariates, [block.design for block in problem.blocks], at | {variable: value})
             subject = None
             if self.pooling == "none":
                 subject = np.repeat(np.arange(len(self.trials.subjects)), len(cells))
                 cells = pd.concat([cells] * len(self.trials.subjects), ignore_index=True)
             sides.append(
-                problem.report(
-                    self._posterior.coordinates(cells, subject), subject, (self._posterior.size, len(cells))
-                )
+                problem.report(self._posterior.coordinates(cells, subject), subject, (self._posterior.size, len(cells)))
             )
         rows = {}
         for one, other in zip(*sides, strict=True):
@@ -225,9 +211,7 @@ class Fit(Shown):
         dims = "chain", "draw", "trial" if self.trials._from_counts else "row"
         array = xr.DataArray(values.reshape(*self._posterior.shape, -1), dims=dims)
         tree = self.idata.copy()
-        tree["log_likelihood"] = xr.Dataset(
-            {"response": array}, {dim: np.arange(array.sizes[dim]) for dim in dims}
-        )
+        tree["log_likelihood"] = xr.Dataset({"response": array}, {dim: np.arange(array.sizes[dim]) for dim in dims})
         return tree
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -247,9 +231,7 @@ class Fit(Shown):
     @classmethod
     def _restore(cls, idata: xr.DataTree, record: Mapping[str, Any], trials: Trials) -> "Fit":
         diagnostics = Diagnostics(**record["diagnostics"])
-        return cls(
-            idata, from_json(record["model"]), trials, record["pooling"], record["settings"], diagnostics
-        )
+        return cls(idata, from_json(record["model"]), trials, record["pooling"], record["settings"], diagnostics)
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         title = (
@@ -260,12 +242,7 @@ class Fit(Shown):
         table = table[["mean", "sd", "lower", "upper", "ess_bulk", "r_hat"]]
         checks = self.diagnostics
         verdict = f"Converged: R-hat at most {checks.r_hat_max:.3f}, ESS at least {checks.ess_min:.0f}, no divergences."
-        notes = [
-            verdict if self.converged else f"WARNING: {self._warning}",
-            "lower and upper bound a 95% interval.",
-        ]
+        notes = [verdict if self.converged else f"WARNING: {self._warning}", "lower and upper bound a 95% interval."]
         if self.pooling == "partial":
-            notes[1] += (
-                " *_group is the typical subject; *_sd is between subjects, on the scale that its name gives."
-            )
+            notes[1] += " *_group is the typical subject; *_sd is between subjects, on the scale that its name gives."
         return title, [table], notes

@@ -36,28 +36,15 @@ def priors(
 
 def prior_table(problem: Problem, pooling: Pooling) -> pd.DataFrame:
     """Return the table that `priors` describes."""
-    suffixes = {
-        Role.MU: "",
-        Role.SUBJECT: "",
-        Role.SD: "_sd",
-        Role.EFFECT: "_effect",
-        Role.SUBJECT_EFFECT: "_effect",
-    }
+    suffixes = {Role.MU: "", Role.SUBJECT: "", Role.SD: "_sd", Role.EFFECT: "_effect", Role.SUBJECT_EFFECT: "_effect"}
     rows = {}
     for variable in plan(problem, pooling):
         key = variable.block.name + suffixes[variable.role] if variable.role in suffixes else ""
         if variable.prior is not None:
-            rows[variable.own_name if variable.on_own_scale else variable.name] = (
-                str(variable.prior),
-                "user",
-                key,
-            )
+            rows[variable.own_name if variable.on_own_scale else variable.name] = (str(variable.prior), "user", key)
         elif variable.default:
             family = "HalfNormal" if variable.role.is_sd else "Normal"
-            numbers = {
-                name: np.broadcast_to(value, variable.shape).ravel()
-                for name, value in variable.default.items()
-            }
+            numbers = {name: np.broadcast_to(value, variable.shape).ravel() for name, value in variable.default.items()}
             for i, label in enumerate(product(*variable.coords.values())):
                 text = ", ".join(f"{name}={values[i]:.4g}" for name, values in numbers.items())
                 name = f"{variable.name}[{', '.join(map(str, label))}]" if label else variable.name

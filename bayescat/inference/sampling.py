@@ -21,18 +21,7 @@ from bayescat.inference._problem import Problem
 from bayescat.inference.posterior import Fit
 from bayescat.models.base import Model
 
-_LIBRARIES = (
-    "pymc",
-    "pytensor",
-    "nutpie",
-    "arviz",
-    "numba",
-    "numpy",
-    "scipy",
-    "pandas",
-    "xarray",
-    "formulaic",
-)
+_LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas", "xarray", "formulaic")
 
 
 def fit(
@@ -86,9 +75,7 @@ def fit(
     return result
 
 
-def check_settings(
-    draws: int, tune: int, chains: int, seed: int | None, target_accept: float | None
-) -> dict[str, Any]:
+def check_settings(draws: int, tune: int, chains: int, seed: int | None, target_accept: float | None) -> dict[str, Any]:
     """Check the sampler's settings, and choose a seed if there is none."""
     if target_accept is not None and not 0 < target_accept < 1:
         raise BayescatError(f"target_accept must lie between 0 and 1, not {target_accept!r}.")
@@ -116,24 +103,16 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
         leading = {"chain": np.arange(settings["chains"]), "draw": np.arange(settings["draws"])}
         variables = density.variables(sampled.common, sampled.own)
         if problem.alternatives:
-            variables |= density.alternatives(
-                sampled.common, sampled.own, np.random.default_rng(settings["seed"])
-            )
+            variables |= density.alternatives(sampled.common, sampled.own, np.random.default_rng(settings["seed"]))
     coords = model_coords(problem, density.hierarchy.variables)
     used = {dim: coords[dim] for dims, _ in variables.values() for dim in dims}
-    raw = xr.Dataset(
-        {name: ((*leading, *dims), value) for name, (dims, value) in variables.items()}, leading | used
-    )
+    raw = xr.Dataset({name: ((*leading, *dims), value) for name, (dims, value) in variables.items()}, leading | used)
     quantities = Posterior(problem, raw).quantities(pooling)
     posterior = xr.merge([quantities, raw], join="exact", compat="no_conflicts", combine_attrs="no_conflicts")
     groups = {"posterior": posterior, "sample_stats": sampled.stats, **_data_groups(problem.trials, coords)}
 
     # An angle is checked as it is reported: its raw coordinate may sit a whole turn away in another chain.
-    angles = [
-        v.name
-        for v in plan(problem, pooling)
-        if v.block.parameter.period and v.role in (Role.MU, Role.SUBJECT)
-    ]
+    angles = [v.name for v in plan(problem, pooling) if v.block.parameter.period and v.role in (Role.MU, Role.SUBJECT)]
     diagnostics = diagnose(posterior, sampled.stats, skip=[*angles, "alternative"])
     versions = {"bayescat": __version__, **{name: version(name) for name in _LIBRARIES}}
     settings = {
@@ -144,23 +123,13 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
     }
     idata = xr.DataTree.from_dict(groups)
     result = Fit(idata, problem.model, problem.trials, pooling, settings, diagnostics)
-    idata.attrs = {
-        "model": repr(problem.model),
-        "convergence": "converged" if result.converged else result._warning,
-    }
+    idata.attrs = {"model": repr(problem.model), "convergence": "converged" if result.converged else result._warning}
     return result
 
 
 def _data_groups(trials: Trials, coords: dict[str, Any]) -> dict[str, xr.Dataset]:
-    observed = (
-        (("row", "category"), trials.counts)
-        if trials._from_counts
-        else (("row",), trials.counts.argmax(axis=1))
-    )
-    constant = {
-        "stimulus": (("row", "dim"), trials.stimuli),
-        "subject_index": (("row",), trials.subject_index),
-    }
+    observed = (("row", "category"), trials.counts) if trials._from_counts else (("row",), trials.counts.argmax(axis=1))
+    constant = {"stimulus": (("row", "dim"), trials.stimuli), "subject_index": (("row",), trials.subject_index)}
     return {
         "observed_data": xr.Dataset({"response": observed}, {dim: coords[dim] for dim in observed[0]}),
         "constant_data": xr.Dataset(constant, {dim: coords[dim] for dim in ("row", "dim")}),

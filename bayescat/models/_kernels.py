@@ -35,9 +35,7 @@ _TAIL = Chebyshev.interpolate(_scaled_tail, 22).convert(kind=Polynomial).coef[::
 
 @intrinsic
 def _bits(typing_context: Any, value: Any) -> Any:
-    return types.int64(types.float64), lambda c, build, sig, args: build.bitcast(
-        args[0], c.get_value_type(types.int64)
-    )
+    return types.int64(types.float64), lambda c, build, sig, args: build.bitcast(args[0], c.get_value_type(types.int64))
 
 
 @intrinsic
@@ -203,10 +201,7 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                 common = stop[first, category]
                 for i in range(n):
                     work[_at(stop_at, i)] = stop[first + i, category]
-                    high, common = (
-                        max(high, stop[first + i, category]),
-                        min(common, stop[first + i, category]),
-                    )
+                    high, common = (max(high, stop[first + i, category]), min(common, stop[first + i, category]))
                 for shifted in range(2):
                     for i in range(padded):
                         work[_at(shift_at, i)] = _FAR if shifted else 0.0

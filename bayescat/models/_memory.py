@@ -51,9 +51,7 @@ class _Remembering(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not isinstance(self.memory, Mapping) and self.memory not in ("others", "past", "all"):
-            raise ModelError(
-                f"memory is 'others', 'past', 'all' or a DataFrame of exemplars, not {self.memory!r}."
-            )
+            raise ModelError(f"memory is 'others', 'past', 'all' or a DataFrame of exemplars, not {self.memory!r}.")
 
     def refusal(self, trials: Trials) -> str | None:
         if self.memory == "past" and trials._from_counts:
@@ -85,12 +83,10 @@ def remember(trials: Trials, memory: Any) -> Memory:
             members = stored[category[stored] == k]
             start[rows, k] = filled
             if memory == "past":
-                points, repeats = stimuli[members], np.ones(len(members))
+                points, repeats = stimuli[members], np.ones(len(members), dtype=np.intp)
                 stop[rows, k] = filled + np.searchsorted(members, rows)
             else:
-                points, which, repeats = np.unique(
-                    stimuli[members], axis=0, return_inverse=True, return_counts=True
-                )
+                points, which, repeats = np.unique(stimuli[members], axis=0, return_inverse=True, return_counts=True)
                 stop[rows, k] = filled + len(points)
                 if memory == "others" and not trials._from_counts:
                     own[members] = filled + which
@@ -106,27 +102,19 @@ def _stored(trials: Trials, memory: Any) -> tuple[np.ndarray, np.ndarray, np.nda
         return trials.stimuli, trials.subject_index, trials.category_index
     table = pd.DataFrame({name: list(cells) for name, cells in memory.items()})
     try:
-        stimuli = np.column_stack(
-            [_columns.numbers(_columns.require(table, dim, "stimulus")) for dim in trials.dims]
-        )
-        column = _columns.require(
-            table, trials._category if trials._category in table else "category", "category"
-        )
+        stimuli = np.column_stack([_columns.numbers(_columns.require(table, dim, "stimulus")) for dim in trials.dims])
+        column = _columns.require(table, trials._category if trials._category in table else "category", "category")
     except DataError as error:
         raise ModelError(f"In the table of exemplars: {error}") from None
     labels = [_columns.label(value) for value in column]
     category = _columns.positions(labels, trials.labels)
     stray = [value for value, at in zip(labels, category, strict=True) if at < 0 and value is not None]
     if stray:
-        raise ModelError(
-            f"The table of exemplars has {_columns.tally(stray)}, but the labels are {trials.labels}."
-        )
+        raise ModelError(f"The table of exemplars has {_columns.tally(stray)}, but the labels are {trials.labels}.")
     n_subjects = len(trials.subjects)
     for name in (trials._subject, "subject") if trials._subject else ():
         if name in table:
-            subject = _columns.positions(
-                [_columns.identifier(value) for value in table[name]], trials.subjects
-            )
+            subject = _columns.positions([_columns.identifier(value) for value in table[name]], trials.subjects)
             return stimuli[subject >= 0], subject[subject >= 0], category[subject >= 0]
     return (
         np.tile(stimuli, (n_subjects, 1)),

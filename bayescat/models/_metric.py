@@ -84,15 +84,10 @@ class _Similarity(_Remembering):
         if self._stretched:
             typical = [np.log(weights[0] / weights[1]), 0]
             axis = ("cos", "sin")
-            return [
-                *declared,
-                Parameter("stretch", axis=axis, typical=typical, scale=1.5, nested=[np.nan, 0]),
-            ]
+            return [*declared, Parameter("stretch", axis=axis, typical=typical, scale=1.5, nested=[np.nan, 0])]
         if len(trials.dims) > 1:
             axis = "dim" if self.transform is None else _AXES  # type: ignore[assignment]
-            declared.append(
-                Parameter("w", "simplex", axis=axis, typical=weights, scale=1.5, spread=1.0, closed=True)
-            )
+            declared.append(Parameter("w", "simplex", axis=axis, typical=weights, scale=1.5, spread=1.0, closed=True))
         if self.transform is not None:
             declared.append(Parameter("theta", scale=45, spread=15, nested=0, period=180))
         if self.transform == "affine":

@@ -11,7 +11,9 @@ from bayescat.models.quadratic import GQC
 from bayescat.models.rules import Conjunctive, Unidimensional
 from bayescat.models.spc import SPC
 
-BOUNDARY = "the simpler model is at the end of the range of {}, which makes p too large (about double for one parameter)"
+BOUNDARY = (
+    "the simpler model is at the end of the range of {}, which makes p too large (about double for one parameter)"
+)
 _UNIDENTIFIED = "under the simpler model {} has no effect, so the chi-square distribution is only approximate"
 _BEST_OF = "a model picks the best of several rules, so the chi-square distribution is only approximate"
 
@@ -37,9 +39,7 @@ def as_dem(model: Model) -> Model:
 def same_family(simple: Model, general: Model) -> list[str] | None:
     """Compare the own options of two models of one class. Return cautions, or None if they are not nested."""
     cautions = []
-    for name in (
-        {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - {"kernel"}
-    ):
+    for name in {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - {"kernel"}:
         step = name, getattr(simple, name), getattr(general, name)
         if step in _RELAXATIONS:
             cautions.append(_RELAXATIONS[step])
@@ -64,9 +64,7 @@ def other_family(simple: Model, general: Model) -> list[str] | None:
         return best_of
     if isinstance(general, GQC):
         if linear:
-            return best_of + [_UNIDENTIFIED.format("the GQC's share of perceptual noise")] * (
-                general.noise == "both"
-            )
+            return best_of + [_UNIDENTIFIED.format("the GQC's share of perceptual noise")] * (general.noise == "both")
         if isinstance(simple, Optimal) and (simple.noise == general.noise or general.noise == "both"):
             return [_RELAXATIONS["noise", simple.noise, "both"]] if simple.noise != general.noise else []
     if rule and isinstance(general, Conjunctive) and general.dimensions is None:

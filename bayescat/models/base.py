@@ -110,9 +110,7 @@ class Model(_Value):
         if "name" in vars(cls):
             holder = REGISTRY.get(cls.name)
             if holder is not None and holder.__module__.startswith("bayescat."):
-                raise ModelError(
-                    f"The name {cls.name!r} belongs to the built-in {holder.__name__}. Choose another."
-                )
+                raise ModelError(f"The name {cls.name!r} belongs to the built-in {holder.__name__}. Choose another.")
             REGISTRY[cls.name] = cls
 
     def __post_init__(self) -> None:
@@ -125,14 +123,10 @@ class Model(_Value):
         for name, kind in (("fixed", object), ("priors", Prior), ("formulas", str)):
             given = getattr(self, name)
             if not isinstance(given, Mapping) or not all(isinstance(value, kind) for value in given.values()):
-                what = {object: "values", Prior: "bayescat.Prior objects", str: "text such as '~ block'"}[
-                    kind
-                ]
+                what = {object: "values", Prior: "bayescat.Prior objects", str: "text such as '~ block'"}[kind]
                 raise ModelError(f"{name} must map parameter names to {what}, but is {given!r}.")
         if not isinstance(self.lapse, bool):
-            raise ModelError(
-                "lapse is True or False. For a known rate, add fixed={'lapse': 0.05} to lapse=True."
-            )
+            raise ModelError("lapse is True or False. For a known rate, add fixed={'lapse': 0.05} to lapse=True.")
 
     def _choose(self, option: str, *allowed: Any) -> None:
         value = getattr(self, option)

@@ -6,7 +6,6 @@ from typing import Any
 
 from bayescat.data.trials import Trials
 from bayescat.errors import DataError, ModelError, NotApplicableError, _choices, _listing
-from bayescat.models import density, exemplar, guessing, linear, optimal, prototype, quadratic, rules, spc  # noqa: F401
 from bayescat.models.base import REGISTRY, Model
 from bayescat.models.prior import Prior
 
@@ -26,9 +25,7 @@ def resolve(model: str | Model) -> Model:
 def check_trials(trials: Trials) -> None:
     """Refuse a bare table or a path."""
     if not isinstance(trials, Trials):
-        raise DataError(
-            f"Expected Trials, not {type(trials).__name__}. Make them with Trials or read_trials."
-        )
+        raise DataError(f"Expected Trials, not {type(trials).__name__}. Make them with Trials or read_trials.")
 
 
 def check_applies(model: Model, trials: Trials) -> None:
@@ -67,7 +64,5 @@ def from_json(value: Any) -> Any:
     if "prior" in value:
         return Prior(value["prior"], **value["arguments"])
     if value["model"] not in REGISTRY:
-        raise ModelError(
-            f"The file holds the custom model {value['model']!r}. Define or import its class first."
-        )
+        raise ModelError(f"The file holds the custom model {value['model']!r}. Define or import its class first.")
     return REGISTRY[value["model"]](**{name: from_json(item) for name, item in value["options"].items()})

@@ -41,29 +41,18 @@ class _Exemplars(_Similarity):
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         gamma = {"gamma": params["gamma"]} if "gamma" in params else {}
-        return {
-            "map": self._map(params),
-            "log_bias": pt.log(params.get("net_bias", params.get("bias"))),
-            **gamma,
-        }
+        return {"map": self._map(params), "log_bias": pt.log(params.get("net_bias", params.get("bias"))), **gamma}
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         if self.kernel == "plain":
             log_sums = self._plain_log_sums(params["map"], data)
         else:
-            options = (
-                data["x"].type.shape[1],
-                bool(self.transform),
-                self._euclidean,
-                self.similarity == "gaussian",
-            )
+            options = (data["x"].type.shape[1], bool(self.transform), self._euclidean, self.similarity == "gaussian")
             arrays = (data[name] for name in ("x", "exemplars", "copies", "start", "stop", "own"))
             log_sums = SummedSimilarity(*options)(params["map"], *arrays)[0]
         scores = params["gamma"][:, None] * log_sums if "gamma" in params else log_sums
         # Until every category has an exemplar there is nothing to compare, and the subject guesses.
-        return log_softmax(
-            data["informed"][:, None] * (self._log_bias(params["log_bias"], params, data) + scores)
-        )
+        return log_softmax(data["informed"][:, None] * (self._log_bias(params["log_bias"], params, data) + scores))
 
     def _log_bias(self, fitted: Tensor, params: Tensors, data: Tensors) -> Tensor:
         """log beta, up to a constant, from the log of the bias that is fitted."""
@@ -77,9 +66,7 @@ class _Exemplars(_Similarity):
             index = pt.minimum(slots, data["copies"].shape[0] - 1)
             copies = (data["copies"][index] - pt.eq(slots, data["own"][:, None])) * (slots < stop)
             terms = self._log_similarity(matrix, data["x"][:, None, :] - data["exemplars"][index])
-            sums.append(
-                pt.logsumexp(pt.where(copies > 0, terms + pt.log(pt.maximum(copies, 1)), -1e100), axis=1)
-            )
+            sums.append(pt.logsumexp(pt.where(copies > 0, terms + pt.log(pt.maximum(copies, 1)), -1e100), axis=1))
         return pt.stack(sums, axis=1)
 
 
@@ -154,8 +141,5 @@ class DEM(_Exemplars):
 
     def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
         if "net_bias" in params:
-            params = {
-                **params,
-                "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data))),
-            }
+            params = {**params, "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data)))}
         return super().report(params, data, trials)

@@ -17,9 +17,7 @@ class _Guessing(Model):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.lapse:
-            raise ModelError(
-                f"{type(self).__name__} takes no lapse: no data could tell one guess from another."
-            )
+            raise ModelError(f"{type(self).__name__} takes no lapse: no data could tell one guess from another.")
 
     def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
         return {"chance": np.full(trials.counts.shape, -np.log(len(trials.labels)))}

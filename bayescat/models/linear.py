@@ -28,10 +28,7 @@ class _Bound(Model):
 
 def probit_coefficients() -> list[Parameter]:
     """The z score for the second category at the mean stimulus, and its gain per standard deviation."""
-    return [
-        Parameter("slopes", axis="dim", scale=2.0, spread=1.0),
-        Parameter("offset", scale=1.0, spread=0.5),
-    ]
+    return [Parameter("slopes", axis="dim", scale=2.0, spread=1.0), Parameter("offset", scale=1.0, spread=0.5)]
 
 
 def noise_parameter(trials: Trials, name: str = "noise", closed: bool = False) -> Parameter:
@@ -65,9 +62,7 @@ class GLC(_Bound):
 
     def refusal(self, trials: Trials) -> str | None:
         if self._polar and len(trials.dims) == 1:
-            return (
-                "in one dimension it has no angle. Use 'unidimensional', which is the same model with a noise"
-            )
+            return "in one dimension it has no angle. Use 'unidimensional', which is the same model with a noise"
         return super().refusal(trials)
 
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
@@ -78,26 +73,18 @@ class GLC(_Bound):
         position = Parameter("distance", scale=size)
         if self._mentions("intercept"):
             position = Parameter("intercept", scale=size + np.linalg.norm(_scale.centre(trials)))
-        return [
-            Parameter("angle", scale=180, spread=30, period=360, axis=axis),
-            position,
-            noise_parameter(trials),
-        ]
+        return [Parameter("angle", scale=180, spread=30, period=360, axis=axis), position, noise_parameter(trials)]
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         if not self._polar:
             return params
         a = _unit_vector(params["angle"])
-        distance = (
-            params["distance"] if "distance" in params else params["intercept"] + (a * data["centre"]).sum(1)
-        )
+        distance = params["distance"] if "distance" in params else params["intercept"] + (a * data["centre"]).sum(1)
         return {"slopes": a * data["spread"] / params["noise"][:, None], "offset": distance / params["noise"]}
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         z = data["z"]
-        return probit(
-            -params["offset"] - sum(params["slopes"][:, k] * z[:, k] for k in range(z.type.shape[1]))
-        )
+        return probit(-params["offset"] - sum(params["slopes"][:, k] * z[:, k] for k in range(z.type.shape[1])))
 
     def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
         coefficients = self._coefficients(params, data)
@@ -105,9 +92,7 @@ class GLC(_Bound):
         noise = 1 / pt.sqrt((gain**2).sum(axis=1))
         a, distance = gain * noise[:, None], coefficients["offset"] * noise
         angle = (
-            [Quantity("angle", pt.rad2deg(pt.arctan2(a[:, 0], -a[:, 1])), period=360)]
-            if len(trials.dims) == 2
-            else []
+            [Quantity("angle", pt.rad2deg(pt.arctan2(a[:, 0], -a[:, 1])), period=360)] if len(trials.dims) == 2 else []
         )
         return [
             *angle,

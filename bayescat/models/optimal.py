@@ -60,13 +60,9 @@ class Optimal(_Bound):
                     "distributions must map each label to {'mean': ..., 'cov': ...}, and perhaps 'base_rate'."
                 )
             if self.covariance == "shared":
-                raise ModelError(
-                    "covariance='shared' is for estimated distributions. Give both the same cov instead."
-                )
+                raise ModelError("covariance='shared' is for estimated distributions. Give both the same cov instead.")
         if self.noise == "both" and self._linear:
-            raise ModelError(
-                "On a linear bound no data can tell perceptual from criterial noise. Choose one."
-            )
+            raise ModelError("On a linear bound no data can tell perceptual from criterial noise. Choose one.")
 
     @property
     def _linear(self) -> bool:
@@ -87,17 +83,13 @@ class Optimal(_Bound):
     def _given(self, trials: Trials) -> list[Mapping[str, Any]]:
         given = {_columns.label(key): value for key, value in (self.distributions or {}).items()}
         if set(given) != set(trials.labels):
-            raise ModelError(
-                f"distributions has the labels {list(given)}, but the trials have {list(trials.labels)}."
-            )
+            raise ModelError(f"distributions has the labels {list(given)}, but the trials have {list(trials.labels)}.")
         return [given[label] for label in trials.labels]
 
     def _normals(self, trials: Trials, subject: int) -> Normals | None:
         n_dims = len(trials.dims)
         if self.distributions is not None:
-            normals = [
-                (np.atleast_1d(each["mean"]), np.atleast_2d(each["cov"])) for each in self._given(trials)
-            ]
+            normals = [(np.atleast_1d(each["mean"]), np.atleast_2d(each["cov"])) for each in self._given(trials)]
             for mean, cov in normals:
                 if mean.shape != (n_dims,) or cov.shape != (n_dims, n_dims) or not _usable(cov):
                     raise ModelError(
@@ -132,9 +124,7 @@ class Optimal(_Bound):
         for s in range(len(trials.subjects)):
             matrix, linear, constant = np.zeros((len(spread),) * 2), np.zeros(len(spread)), 0.0
             # h = log(rate_B f_B) - log(rate_A f_A), on standardised stimuli.
-            for sign, log_rate, (mean, cov) in zip(
-                (-1, 1), log_rates, self._normals(trials, s) or [], strict=True
-            ):
+            for sign, log_rate, (mean, cov) in zip((-1, 1), log_rates, self._normals(trials, s) or [], strict=True):
                 precision, m = np.linalg.inv(cov / np.outer(spread, spread)), (mean - centre) / spread
                 matrix -= sign * precision / 2
                 linear += sign * precision @ m
@@ -148,19 +138,13 @@ class Optimal(_Bound):
 
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
         if self.noise == "both":
-            return [
-                noise_parameter(trials, f"{kind}_noise", closed=True) for kind in ("perceptual", "criterial")
-            ]
+            return [noise_parameter(trials, f"{kind}_noise", closed=True) for kind in ("perceptual", "criterial")]
         return [noise_parameter(trials)]
 
     def log_probs(self, params: Tensors, data: Tensors) -> Tensor:
         noises = {f"{self.noise}_noise": params.get("noise"), **params}
-        p, q = (
-            noises.get(f"{kind}_noise", 0 * data["constant"]) ** 2 for kind in ("perceptual", "criterial")
-        )
-        bound = noisy_bound(
-            data["quadratic"], data["linear"], data["constant"], p[:, None] / data["spread"] ** 2, q
-        )
+        p, q = (noises.get(f"{kind}_noise", 0 * data["constant"]) ** 2 for kind in ("perceptual", "criterial"))
+        bound = noisy_bound(data["quadratic"], data["linear"], data["constant"], p[:, None] / data["spread"] ** 2, q)
         return quadratic_log_probs(bound, data["z"])
 
 

@@ -61,9 +61,7 @@ class Parameter:
 
     def __post_init__(self) -> None:
         if self.domain not in _DOMAINS:
-            raise ModelError(
-                f"{self.name} has the unknown domain {self.domain!r}. {_choices(self.domain, _DOMAINS)}"
-            )
+            raise ModelError(f"{self.name} has the unknown domain {self.domain!r}. {_choices(self.domain, _DOMAINS)}")
         if self.domain == "simplex" and self.axis is None:
             raise ModelError(f"The simplex {self.name} needs an axis, such as 'dim' or 'category'.")
 

@@ -54,9 +54,7 @@ class Prior:
             raise ModelError(f"There is no prior family {family!r}. {_choices(family, _FAMILIES)}")
         names = _FAMILIES[family][0]
         if set(arguments) != set(names):
-            raise ModelError(
-                f"A {family} prior takes {', '.join(names)}, not {', '.join(arguments) or 'nothing'}."
-            )
+            raise ModelError(f"A {family} prior takes {', '.join(names)}, not {', '.join(arguments) or 'nothing'}.")
         for name, value in arguments.items():
             array = np.asarray(value)
             if array.dtype.kind not in "iuf" or array.ndim != (name == "a") or not np.isfinite(array).all():

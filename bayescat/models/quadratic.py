@@ -34,9 +34,7 @@ def trace_square(matrix: Tensor, variances: Tensor) -> Tensor:
     return (matrix**2 * variances[:, :, None] * variances[:, None, :]).sum(axis=(1, 2))
 
 
-def noisy_bound(
-    quadratic: Tensor, linear: Tensor, constant: Tensor, perceptual: Tensor, criterial: Tensor
-) -> Tensors:
+def noisy_bound(quadratic: Tensor, linear: Tensor, constant: Tensor, perceptual: Tensor, criterial: Tensor) -> Tensors:
     """Prepare h(z) = z'Az + b'z + c for `quadratic_log_probs`.
 
     `quadratic` holds A's `pairs`, `perceptual` each dimension's variance and `criterial` the variance added to h.
@@ -106,22 +104,14 @@ class GQC(_Bound):
         terms = _terms(trials)
         if self._given:
             sources = ("perceptual", "criterial") if self.noise == "both" else (self.noise,)
-            noises = [
-                noise_parameter(trials, f"{source}_noise", closed=len(sources) == 2) for source in sources
-            ]
+            noises = [noise_parameter(trials, f"{source}_noise", closed=len(sources) == 2) for source in sources]
             return [Parameter("A", axis=terms), Parameter("b", axis="dim"), Parameter("intercept"), *noises]
-        bound = [
-            Parameter("quadratic", axis=terms, scale=1.0, spread=0.5, nested=0.0),
-            *probit_coefficients(),
-        ]
+        bound = [Parameter("quadratic", axis=terms, scale=1.0, spread=0.5, nested=0.0), *probit_coefficients()]
         if self.noise != "both":
             return bound
         if self._mentions("perceptual_noise"):
             typical = _scale.size(trials) / 4
-            return [
-                *bound,
-                Parameter("perceptual_noise", "positive", typical=typical, spread=0.5, closed=True),
-            ]
+            return [*bound, Parameter("perceptual_noise", "positive", typical=typical, spread=0.5, closed=True)]
         return [*bound, Parameter("noise_share", "unit", scale=1.5, spread=1.0, closed=True)]
 
     def constants(self, trials: Trials) -> Mapping[str, np.ndarray]:
@@ -147,25 +137,13 @@ class GQC(_Bound):
         else:
             # The variance averages 1 over the stimuli, which keeps the coefficients in z units:
             # p solves p G + 2 p^2 tr(A^2) = share, where G is the mean square of the gradient.
-            share = params.get(
-                "noise_share", pt.full_like(params["offset"], float(self.noise == "perceptual"))
-            )
+            share = params.get("noise_share", pt.full_like(params["offset"], float(self.noise == "perceptual")))
             steepness = _steepness(matrix, params["slopes"], data)
-            p = (
-                2
-                * share
-                / (steepness + pt.sqrt(steepness**2 + 8 * share * trace_square(matrix, spread**-2) + _TINY))
-            )
+            p = 2 * share / (steepness + pt.sqrt(steepness**2 + 8 * share * trace_square(matrix, spread**-2) + _TINY))
             q = 1 - share
         # The offset is the mean of h over stimuli and percepts, which the data fix whatever A and p are.
         second_moments = data["correlation"] + np.eye(n_dims) * (p[:, None] / spread**2)[:, None, :]
-        return (
-            params["quadratic"],
-            params["slopes"],
-            params["offset"] - (matrix * second_moments).sum((1, 2)),
-            p,
-            q,
-        )
+        return (params["quadratic"], params["slopes"], params["offset"] - (matrix * second_moments).sum((1, 2)), p, q)
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         quadratic, linear, constant, p, q = self._bound(params, data)
@@ -187,11 +165,7 @@ class GQC(_Bound):
             Quantity("A", quadratic / unit[:, None], _terms(trials)),
             Quantity("b", (linear - 2 * pull) / unit[:, None], "dim"),
             Quantity("intercept", (constant - ((linear - pull) * centre).sum(axis=1)) / unit),
-            *(
-                Quantity(f"{kind}_noise", value)
-                for kind, value in noises.items()
-                if self.noise in (kind, "both")
-            ),
+            *(Quantity(f"{kind}_noise", value) for kind, value in noises.items() if self.noise in (kind, "both")),
             Quantity("noise", pt.sqrt(total / steepness)),
         ]
 

@@ -27,9 +27,7 @@ class _Rule(Model):
     def _columns(self, trials: Trials) -> list[int]:
         for dim in self._dims(trials):
             if dim not in trials.dims:
-                raise ModelError(
-                    f"{self!r} names {dim!r}, which is not a dimension. {_choices(dim, trials.dims)}"
-                )
+                raise ModelError(f"{self!r} names {dim!r}, which is not a dimension. {_choices(dim, trials.dims)}")
         return [trials.dims.index(dim) for dim in self._dims(trials)]
 
     def refusal(self, trials: Trials) -> str | None:
@@ -44,9 +42,7 @@ class _Rule(Model):
 
     def _lengths(self, trials: Trials, name: str, sds: float, counted: int | None = None) -> Parameter:
         typical = sds * _scale.spread(trials)[self._columns(trials)]
-        return Parameter(
-            name, "positive", axis=self._dims(trials), typical=typical, spread=0.75, counted=counted
-        )
+        return Parameter(name, "positive", axis=self._dims(trials), typical=typical, spread=0.75, counted=counted)
 
 
 def _both_ways(inside: Tensor, outside: Tensor) -> list[Tensor]:
@@ -105,10 +101,7 @@ class Unidimensional(_Rule):
                 continue
             # By symmetry take the stimulus to lie above the middle, where neither tail cancels the other.
             half = params["width"][:, k] / (2 * params["noise"][:, k])
-            (under_upper, over_upper), under_lower = (
-                normal_tails(half - abs(z)),
-                normal_tails(-half - abs(z))[0],
-            )
+            (under_upper, over_upper), under_lower = (normal_tails(half - abs(z)), normal_tails(-half - abs(z))[0])
             between = under_upper + pt.log(-pt.expm1(pt.minimum(under_lower - under_upper, -1e-300)))
             variants += _both_ways(between, log_add(over_upper, under_lower))
         return variants
@@ -119,10 +112,7 @@ class Unidimensional(_Rule):
         if self.criteria == 2:
             values = {"lower": middle - params["width"] / 2, "upper": middle + params["width"] / 2}
         used = np.repeat(np.eye(len(dims), dtype=bool), 2, axis=0)
-        return [
-            Quantity(name, value, dims, used=used)
-            for name, value in {**values, "noise": params["noise"]}.items()
-        ]
+        return [Quantity(name, value, dims, used=used) for name, value in {**values, "noise": params["noise"]}.items()]
 
 
 class Conjunctive(_Rule):
@@ -164,9 +154,8 @@ class Conjunctive(_Rule):
     def refusal(self, trials: Trials) -> str | None:
         count = len(self._dims(trials))
         if count not in (2, 3):
-            return (
-                f"a conjunction joins two or three dimensions, not {count}"
-                + ". Choose with dimensions=" * (count > 3)
+            return f"a conjunction joins two or three dimensions, not {count}" + ". Choose with dimensions=" * (
+                count > 3
             )
         return super().refusal(trials)
 

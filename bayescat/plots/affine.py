@@ -146,9 +146,7 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
     dim, key = ("shape", shape or 0) if group is None else ("group", group)
     known = list(result.idata["posterior"].indexes.get(dim, ()))
     if key not in known:
-        raise ValueError(
-            f"this posterior has no {dim} {key!r}" + (f" among its {len(known)}" if known else "")
-        )
+        raise ValueError(f"this posterior has no {dim} {key!r}" + (f" among its {len(known)}" if known else ""))
     draws = {
         name.removeprefix("group_"): values[..., known.index(key)].ravel()
         for name, values in result._draws().items()
@@ -172,9 +170,7 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
             ax.set_yticks([])
         ax.set_xlabel(name)
     verdict = "" if result.converged else f"\n{result._verdict()}"
-    figure.suptitle(
-        f"Transform of {dim} {key}{verdict}", parse_math=False, color="firebrick" if verdict else None
-    )
+    figure.suptitle(f"Transform of {dim} {key}{verdict}", parse_math=False, color="firebrick" if verdict else None)
     return figure
 
 
@@ -194,9 +190,7 @@ def plot_learned(learned: LearnedCategories) -> Figure:
     shown = prototypes[:, :: max(1, prototypes.shape[1] // 50)]
     first = None
     for place, (label, category) in enumerate(learned.items()):
-        ax = plot_density(
-            category, ax=figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
-        )
+        ax = plot_density(category, ax=figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first))
         x, y = shown[:, :, place].reshape(-1, 2).T
         ax.scatter(x, y, s=2, color="black", alpha=0.3, linewidths=0)
         ax.set_title(str(label), parse_math=False)

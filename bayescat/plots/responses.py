@@ -41,9 +41,7 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
     2
     """
     if not isinstance(result, Fit | Comparison) or getattr(result, "by", None) is not None:
-        raise BayescatError(
-            "bounds needs a Fit, or a Comparison that is not split. Take a fit from its .fits."
-        )
+        raise BayescatError("bounds needs a Fit, or a Comparison that is not split. Take a fit from its .fits.")
     if isinstance(result, Fit):
         fits = {result.model.name: result}
     else:
@@ -71,9 +69,7 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
             for k in range(probs.shape[1] - 1):
                 lead = (probs[:, k] - np.delete(probs, k, axis=1).max(axis=1)).reshape(x.shape)
                 if lead.min() < 0 < lead.max():
-                    ax.contour(
-                        x, y, lead, [0], colors=styles[name][0], linestyles=styles[name][1], linewidths=1.4
-                    )
+                    ax.contour(x, y, lead, [0], colors=styles[name][0], linestyles=styles[name][1], linewidths=1.4)
         ax.set(title=plain(subject), xlim=edges[[0, -1], 0], ylim=edges[[0, -1], 1])
         ax.set(xlabel=plain(trials.dims[0]), ylabel=plain(trials.dims[1]))
 
@@ -83,9 +79,7 @@ def bounds(result: Fit | Comparison, subjects: Sequence[Any] | None = None, axes
     labels += [plain(name) + ("" if fit.converged else " (NOT CONVERGED)") for name, fit in fits.items()]
     figure = panels[0].get_figure(root=True)
     if axes is None:
-        figure.legend(
-            handles, labels, loc="outside lower center", ncols=min(2 * len(panels), 6), frameon=False
-        )
+        figure.legend(handles, labels, loc="outside lower center", ncols=min(2 * len(panels), 6), frameon=False)
     else:
         panels[0].legend(handles, labels, fontsize="small")
     return figure
@@ -110,4 +104,4 @@ def _draw_responses(ax: Axes, trials: Trials, subject: int) -> None:
     sizes = np.clip(2500 / len(points), 10, 70) * (counts.max(axis=1) / counts.sum(axis=1)) ** 2
     for k in range(len(trials.labels)):
         won = counts[:, k] == counts.max(axis=1)
-        ax.scatter(*points[won].T, s=sizes[won], alpha=0.75, linewidths=0, **_marker(k))
+        ax.scatter(points[won, 0], points[won, 1], s=sizes[won], alpha=0.75, linewidths=0, **_marker(k))

@@ -50,9 +50,7 @@ def posed(rng):
 def oracle():
     """The log density of a shape with a pose undone, straight from the definitions."""
 
-    def log_lik(
-        category, shape, angle=0.0, log_scale=0.0, tx=0.0, ty=0.0, shear=0.0, log_stretch=0.0, sign=1
-    ):
+    def log_lik(category, shape, angle=0.0, log_scale=0.0, tx=0.0, ty=0.0, shear=0.0, log_stretch=0.0, sign=1):
         angle, log_scale, tx, ty, shear, log_stretch = np.broadcast_arrays(
             *map(np.atleast_1d, (angle, log_scale, tx, ty, shear, log_stretch))
         )

@@ -92,9 +92,7 @@ def test_columns_follow_the_transform(paper):
 @pytest.mark.parametrize(("order", "backwards"), [([3, 4, 0, 1, 2], False), ([2, 1, 0, 4, 3], True)])
 def test_an_outline_may_start_anywhere_and_run_either_way(kind, transform, order, backwards):
     outline = np.array([[0, 0], [6, 0], [7, 2], [3, 7], [1, 3]], dtype=float)
-    category = (
-        affine.GaussianCategory(outline, 0.3) if kind == "gaussian" else affine.KernelCategory(outline, 0.3)
-    )
+    category = affine.GaussianCategory(outline, 0.3) if kind == "gaussian" else affine.KernelCategory(outline, 0.3)
     mirrored = affine.Transform(angle=1, reflection=True)(outline)
     found = affine.align(mirrored[order], category, transform, correspondence="cyclic").iloc[0]
     assert (found["start"], found["backwards"], found["reflection"]) == (2, backwards, True)

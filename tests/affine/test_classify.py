@@ -30,9 +30,7 @@ def test_the_papers_rule_compares_the_best_alignments(close, posed):
     assert_allclose(affine.classify(shapes, close, rule="maximize"), softmax(best, axis=1))
 
 
-@given(
-    st.floats(-np.pi, np.pi), st.floats(-8, 8), st.floats(-2, 2), st.sampled_from(["similarity", "affine"])
-)
+@given(st.floats(-np.pi, np.pi), st.floats(-8, 8), st.floats(-2, 2), st.sampled_from(["similarity", "affine"]))
 def test_neither_a_shapes_pose_nor_a_categorys_matters(close, angle, log_scale, shear, transform):
     scale, slant = np.exp(log_scale), shear * (transform == "affine")
     pose = affine.Transform(angle=angle, scale=scale, tx=40 * scale, shear=slant)

@@ -46,9 +46,7 @@ def brute_force(oracle, category, shape, names, sign=1):
 def test_evidence_matches_brute_force(kinds, oracle, free, kind, transform):
     shape = kinds[kind].sample(1, seed=2)
     # The mirror image, half of the affine prior, fits far too badly to count.
-    expected = brute_force(oracle, kinds[kind], shape[0], free[transform]) - np.log(2) * (
-        transform == "affine"
-    )
+    expected = brute_force(oracle, kinds[kind], shape[0], free[transform]) - np.log(2) * (transform == "affine")
     value, error = log_evidence(shape, kinds[kind], Family.parse(transform))
     assert value[0] == pytest.approx(expected, abs=0.04)
     assert error[0] < 0.02
@@ -66,9 +64,7 @@ def test_every_peak_of_a_kernel_estimate_is_counted(paper, oracle):
     category, shape = affine.KernelCategory(turned, bandwidth=0.3), paper.points + 0.1
     grid = np.linspace(-np.pi, np.pi, 4000, endpoint=False)
     expected = logsumexp(oracle(category, shape, angle=grid)) - np.log(len(grid))
-    assert log_evidence(shape[None], category, Family.parse("rotation"))[0] == pytest.approx(
-        expected, abs=0.005
-    )
+    assert log_evidence(shape[None], category, Family.parse("rotation"))[0] == pytest.approx(expected, abs=0.005)
 
 
 @pytest.mark.parametrize("kind", ["correlated", "kernel"])
@@ -104,9 +100,7 @@ def test_the_scale_integral_matches_quadrature(mean, power):
 def test_the_determinants_moments_add_up(size):
     # For independent unit normals about size * identity, det has mean size^2 and variance 2 + 2 size^2.
     def half(sign, order):
-        return np.exp(log_determinant_moment(np.array([[sign * size, 0, 0, size]]), np.eye(4)[None], order))[
-            0
-        ]
+        return np.exp(log_determinant_moment(np.array([[sign * size, 0, 0, size]]), np.eye(4)[None], order))[0]
 
     assert half(1, 0) + half(-1, 0) == pytest.approx(1)
     assert half(1, 1) - half(-1, 1) == pytest.approx(size**2, abs=1e-8, rel=1e-6)

@@ -15,8 +15,6 @@ QUICK = [item for item in PUBLIC if ">>>" in item.__doc__ and "affine.posterior(
 
 @pytest.mark.parametrize("item", QUICK, ids=lambda item: item.__name__)
 def test_docstring_example(item):
-    example = doctest.DocTestParser().get_doctest(
-        item.__doc__, {item.__name__: item}, item.__name__, None, None
-    )
+    example = doctest.DocTestParser().get_doctest(item.__doc__, {item.__name__: item}, item.__name__, None, None)
     assert doctest.DocTestRunner().run(example).failed == 0
     plt.close("all")

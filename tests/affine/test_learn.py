@@ -17,9 +17,7 @@ def test_random_poses_cost_little_accuracy(paper, posed):
     exemplars = paper.sample(100, seed=1)
     learned = affine.learn(posed(exemplars), ["p"] * 100)
     assert learned.converged
-    error, supervised = (
-        procrustes(paper.points, p)[2] ** 0.5 for p in (learned["p"].points, exemplars.mean(axis=0))
-    )
+    error, supervised = (procrustes(paper.points, p)[2] ** 0.5 for p in (learned["p"].points, exemplars.mean(axis=0)))
     assert error < 1.2 * supervised
 
 

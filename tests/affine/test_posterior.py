@@ -32,16 +32,11 @@ def test_the_posterior_matches_a_grid(paper, awkward, oracle):
     centred = affine.GaussianCategory(paper.points - paper.points.mean(axis=0))
     for index, shape in enumerate(shapes):
         # Integrating out translation centres both figures, and leaves the Jacobian of four points.
-        fits = [
-            oracle(centred, shape - shape.mean(axis=0), angle.ravel(), log_scale.ravel(), sign=s)
-            for s in (1, -1)
-        ]
+        fits = [oracle(centred, shape - shape.mean(axis=0), angle.ravel(), log_scale.ravel(), sign=s) for s in (1, -1)]
         weight = softmax(np.array(fits) - 8 * log_scale.ravel())
         draws = result.idata["posterior"].sel(shape=index)
         assert draws["reflection"].mean().item() == pytest.approx(weight[1].sum(), abs=0.03)
-        assert np.log(draws["scale"]).mean().item() == pytest.approx(
-            (weight @ log_scale.ravel()).sum(), abs=0.015
-        )
+        assert np.log(draws["scale"]).mean().item() == pytest.approx((weight @ log_scale.ravel()).sum(), abs=0.015)
         for harmonic in (1j, 2j):
             expected = (weight @ np.exp(harmonic * angle.ravel())).sum()
             assert np.exp(harmonic * draws["angle"]).mean().item() == pytest.approx(expected, abs=0.04)
@@ -93,9 +88,7 @@ def evaluator(model, outputs):
 
 def test_the_grouped_model_is_the_stated_density_after_its_change_of_variables(oracle, rng):
     category = affine.GaussianCategory([[3, 7], [7, 7], [5, 5], [8, 2], [2, 2]], sd=0.2)
-    shapes = affine.Transform(angle=[3.1, -3.0, 1], shear=0.3, reflection=[0, 0, 1])(
-        category.sample(3, seed=1)
-    )
+    shapes = affine.Transform(angle=[3.1, -3.0, 1], shear=0.3, reflection=[0, 0, 1])(category.sample(3, seed=1))
     codes, atlas = np.array([0, 0, 1]), Atlas.of(shapes, category, Family.parse("affine"))
     assert atlas.views.sign.tolist() == [1, 1, -1]
     plain = [name.removeprefix("log_") for name in NAMES]
@@ -105,10 +98,7 @@ def test_the_grouped_model_is_the_stated_density_after_its_change_of_variables(o
 
     def natural(flat):
         values = evaluate(flat)
-        return {
-            name: np.log(values[name]) if name.endswith(("scale", "stretch")) else values[name]
-            for name in outputs
-        }
+        return {name: np.log(values[name]) if name.endswith(("scale", "stretch")) else values[name] for name in outputs}
 
     def stated(flat):
         values = natural(flat)
@@ -149,8 +139,7 @@ def test_group_labels_and_divergences_reach_the_result(paper, rng):
     family = Family.parse("rotation")
     atlas = Atlas.of(paper.sample(3, seed=1), paper, family)
     noise = {
-        name: (("chain", "draw", "mode"), rng.normal(size=(2, 500, 3)))
-        for name in ("mode_angle", "mode_log_weight")
+        name: (("chain", "draw", "mode"), rng.normal(size=(2, 500, 3))) for name in ("mode_angle", "mode_log_weight")
     }
     noise["group_angle"] = (("chain", "draw", "group"), rng.normal([0, 1], 0.1, (2, 500, 2)))
     diverging = {"diverging": (("chain", "draw"), np.arange(1000).reshape(2, 500) == 3)}

@@ -54,7 +54,9 @@ def test_a_failed_model_keeps_the_others_and_is_reported(result):
 
 def test_the_output_says_what_is_asked_and_which_way_is_better(result):
     for shown in (" ".join(repr(result).split()), result._repr_html_()):
-        assert all(words in shown for words in ("Lower is better", "Higher is better", "new trial from these same subjects"))
+        assert all(
+            words in shown for words in ("Lower is better", "Higher is better", "new trial from these same subjects")
+        )
     assert "<i>" not in result._repr_html_()
 
 

@@ -9,7 +9,9 @@ from tests import simulated
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
-FRAME = simulated.respond(simulated.stimuli([200, 200], n_dims=1, grid=True), "glc", {"a[x]": 1, "intercept": -42, "noise": 25})
+FRAME = simulated.respond(
+    simulated.stimuli([200, 200], n_dims=1, grid=True), "glc", {"a[x]": 1, "intercept": -42, "noise": 25}
+)
 TRIALS = simulated.trials(FRAME)
 PLANE = simulated.trials(simulated.stimuli())
 

@@ -97,6 +97,4 @@ def test_stray_key_codes_in_a_labs_file_are_refused_or_counted(reference, name, 
 
 def test_a_labs_space_aligned_file(reference):
     columns = ["category", "x", "y", "cue", "response", "rt"]
-    assert (
-        len(bc.read_trials(reference / "lab_files" / "ii2sub1.txt", ["x", "y"], None, columns=columns)) == 560
-    )
+    assert len(bc.read_trials(reference / "lab_files" / "ii2sub1.txt", ["x", "y"], None, columns=columns)) == 560

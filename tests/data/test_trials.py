@@ -48,20 +48,14 @@ def test_trials_cannot_be_changed_through_their_frame_or_arrays():
 @pytest.mark.parametrize(
     ("frame", "message"),
     [
-        (
-            table(response=[1, 9, 2, None]),
-            r"'response' has 9 \(1\), blank \(1\).*rows 1, 3.*drop_invalid=True",
-        ),
+        (table(response=[1, 9, 2, None]), r"'response' has 9 \(1\), blank \(1\).*rows 1, 3.*drop_invalid=True"),
         (table(response=list("dkdk")), "labels don't match"),
         (table(x=[1, np.nan, "tall", np.inf]), "'x' must hold finite numbers.*'tall'.*rows 1, 2, 3"),
         (table(subject=["a", None, "a", "a"]), "'subject' is blank in row 1"),
         (table(subject=[7, "7", 7, 7]), "both as a number and as text"),
         (table(category=list("AaBB"), response=list("AABB")), "differ only in letter case"),
         (table(category=[1, 1, 1, 1]), "At least two categories"),
-        (
-            table().rename(columns={"subject": "Subject"}),
-            "no subject column.*Did you mean 'Subject'.*subject=None",
-        ),
+        (table().rename(columns={"subject": "Subject"}), "no subject column.*Did you mean 'Subject'.*subject=None"),
         (table().drop(columns="category"), "category=None"),
         (table().rename(columns={"rt": "x"}), "2 columns are called 'x'"),
         (table().iloc[:0], "no rows"),

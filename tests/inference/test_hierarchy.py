@@ -57,7 +57,11 @@ def test_the_models_density_is_the_documented_hierarchy_times_the_oracles_likeli
         (TRIALS, bc.DEM(), "complete"),
         (TRIALS, bc.GLC(formulas={"slopes": "~ group * C(block) + time"}), "partial"),
         (TRIALS, bc.GCM(formulas={"c": "~ block"}, priors={"w": bc.Prior("Beta", alpha=2, beta=3)}), "none"),
-        (TRIALS, bc.GCM(priors={"c": bc.Prior("Uniform", lower=0, upper=5), "c_sd": bc.Prior("Exponential", lam=2)}), "partial"),
+        (
+            TRIALS,
+            bc.GCM(priors={"c": bc.Prior("Uniform", lower=0, upper=5), "c_sd": bc.Prior("Exponential", lam=2)}),
+            "partial",
+        ),
         (THREE, bc.BiasedGuess(priors={"bias": bc.Prior("Dirichlet", a=[1, 2, 3])}), "partial"),
         (THREE, bc.DEM(formulas={"bias": "~ block"}), "partial"),
         (TRIALS, bc.Unidimensional(dimension="x"), "partial"),
@@ -71,16 +75,25 @@ def test_the_sampler_sees_the_built_models_density_through_an_exact_change_of_va
     monkeypatch.setattr(_density, "compiled", lambda inputs, outputs, brief: _compile.interpreted(inputs, outputs))
     problem, rng = Problem(trials, model, pooling), np.random.default_rng(0)
     density, built = _density.Density(Hierarchy(problem, pooling)), bc.build(trials, model, pooling)
-    common, own = rng.normal(-0.3, 0.1, (40, density.n_common)), rng.normal(0, 0.3, (40, density.n_subjects, density.n_own))
+    common, own = (
+        rng.normal(-0.3, 0.1, (40, density.n_common)),
+        rng.normal(0, 0.3, (40, density.n_subjects, density.n_own)),
+    )
 
     point = {}
     for variable in density.hierarchy.variables:
         part = density.parts[variable.name]
-        value = own[0][:, part].reshape(-1, *variable.shape) if variable.role.is_local else common[0][part].reshape(variable.shape)
+        value = (
+            own[0][:, part].reshape(-1, *variable.shape)
+            if variable.role.is_local
+            else common[0][part].reshape(variable.shape)
+        )
         point[built.rvs_to_values[built[density.hierarchy.random[variable.name].name]].name] = value
     logp = built.compile_fn(built.logp(), inputs=built.value_vars)
     if problem.alternatives:
-        choices = np.ndindex(*[problem.n_variants] * (0 if pooling == "complete" else density.n_subjects) or [problem.n_variants])
+        choices = np.ndindex(
+            *[problem.n_variants] * (0 if pooling == "complete" else density.n_subjects) or [problem.n_variants]
+        )
         expected = logsumexp([logp(point | {"alternative": np.squeeze(choice)}) for choice in choices])
     else:
         expected = logp(point)
@@ -97,7 +110,9 @@ def test_the_sampler_sees_the_built_models_density_through_an_exact_change_of_va
     jacobian = np.array([position(vector + step) - position(vector - step) for step in steps]) / 2e-6
     constant = np.linalg.slogdet(geometry.root)[1]
     assert geometry.forward(vector)[2] + constant == pytest.approx(np.linalg.slogdet(jacobian)[1], abs=1e-4)
-    slopes = [geometry.log_density(density, vector + s)[0] - geometry.log_density(density, vector - s)[0] for s in steps]
+    slopes = [
+        geometry.log_density(density, vector + s)[0] - geometry.log_density(density, vector - s)[0] for s in steps
+    ]
     np.testing.assert_allclose(geometry.log_density(density, vector)[1], np.array(slopes) / 2e-6, rtol=1e-4, atol=1e-4)
 
 
@@ -141,7 +156,12 @@ def test_a_users_limits_reach_every_subject():
 
 def test_only_within_subject_effects_vary_by_subject():
     coords = bc.build(TRIALS, bc.DEM(formulas={"gamma": "~ group * C(block) + time"})).coords
-    assert set(coords["gamma_formula_term"]) == {"group[T.young]", "C(block)[T.2]", "time", "group[T.young]:C(block)[T.2]"}
+    assert set(coords["gamma_formula_term"]) == {
+        "group[T.young]",
+        "C(block)[T.2]",
+        "time",
+        "group[T.young]:C(block)[T.2]",
+    }
     assert set(coords["gamma_within_term"]) == {"C(block)[T.2]", "time"}
     with pytest.raises(bc.ModelError, match="cannot compare groups"):
         bc.build(TRIALS, bc.DEM(formulas={"gamma": "~ group"}), "none")

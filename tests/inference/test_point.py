@@ -79,7 +79,9 @@ def test_map_is_the_mode_in_the_coordinates_of_the_default_prior():
         return norm.logcdf(sign * (z @ b[:2] + b[2])).sum()
 
     mode = minimize(lambda b: -likelihood(b) - norm.logpdf(b, 0, [2, 2, 1]).sum(), np.zeros(3), tol=1e-9).x
-    assert bc.fit_map(simulated.trials(part), "glc").table["log_lik"].item() == pytest.approx(likelihood(mode), abs=1e-4)
+    assert bc.fit_map(simulated.trials(part), "glc").table["log_lik"].item() == pytest.approx(
+        likelihood(mode), abs=1e-4
+    )
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -123,7 +125,9 @@ def test_nosofskys_published_values(reference):
     trials = bc.Trials.from_counts(frame, ["angle", "size"], {1: "n1", 2: "n2"}, subject="condition")
     table = bc.fit_ml(trials, bc.GCM(similarity="gaussian")).table.loc[["size", "angle", "diag"]]
     published = [[1.60, 0.10, 0.50], [3.20, 0.98, 0.43], [2.42, 0.81, 0.49]]
-    np.testing.assert_allclose(np.column_stack([table["c"] ** 2, table["w[angle]"], table["bias"]]), published, atol=0.01)
+    np.testing.assert_allclose(
+        np.column_stack([table["c"] ** 2, table["w[angle]"], table["bias"]]), published, atol=0.01
+    )
 
 
 def test_ml_reaches_the_best_known_fits(reference):

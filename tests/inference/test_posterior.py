@@ -32,7 +32,12 @@ def test_pointwise_log_likelihood_is_the_oracles(group):
     terms = group.with_log_likelihood()["log_likelihood"]["response"].isel(chain=3, draw=999).to_numpy()
     for subject, part in frame.groupby("subject"):
         own = draw.sel(subject=subject)
-        p = {"a[x]": own["a"].item(0), "a[y]": own["a"].item(1), "intercept": own["intercept"].item(), "noise": own["noise"].item()}
+        p = {
+            "a[x]": own["a"].item(0),
+            "a[y]": own["a"].item(1),
+            "intercept": own["intercept"].item(),
+            "noise": own["noise"].item(),
+        }
         assert terms[part.index].sum() == pytest.approx(oracle.log_lik("glc", part, "xy", "AB", p), abs=1e-8)
     assert "row" not in group.idata["posterior"].dims
 
@@ -59,7 +64,9 @@ def test_a_seed_gives_one_result_on_any_number_of_cores_and_a_short_run_says_so_
 class TestAgainstGridIntegration:
     """One subject, one dimension, two coefficients: small enough to integrate, and to refit for each trial."""
 
-    frame = simulated.respond(simulated.stimuli([25], n_dims=1, seed=4), "glc", {"a[x]": 1, "intercept": -50, "noise": 12})
+    frame = simulated.respond(
+        simulated.stimuli([25], n_dims=1, seed=4), "glc", {"a[x]": 1, "intercept": -50, "noise": 12}
+    )
     slope, offset = np.meshgrid(np.linspace(-8, 10, 400), np.linspace(-5, 5, 300))
     z = ((frame["x"] - frame["x"].mean()) / frame["x"].std(ddof=0)).to_numpy()
     terms = norm.logcdf(np.where(frame["response"] == "B", 1, -1) * (slope[..., None] * z + offset[..., None]))
@@ -93,8 +100,12 @@ def test_kruschkes_pooled_posterior(reference):
 
 
 def test_a_planted_difference_between_groups_is_found_and_a_null_one_between_blocks_is_not():
-    frame = simulated.stimuli([120] * 12, seed=7).assign(group=lambda f: np.where(f["subject"] < "s06", "calm", "noisy"))
-    frame = simulated.respond(frame, "glc", lambda s: simulated.line(178 + 4 * (int(s[1:]) % 2), 6 if s < "s06" else 14))
+    frame = simulated.stimuli([120] * 12, seed=7).assign(
+        group=lambda f: np.where(f["subject"] < "s06", "calm", "noisy")
+    )
+    frame = simulated.respond(
+        frame, "glc", lambda s: simulated.line(178 + 4 * (int(s[1:]) % 2), 6 if s < "s06" else 14)
+    )
     fit = bc.fit(simulated.trials(frame), bc.GLC(formulas={"noise": "~ group + C(block)"}), **QUIET)
     planted, null = fit.contrast("group", "noisy", "calm"), fit.contrast("block", 2, 1, at={"group": "calm"})
     assert fit.converged
@@ -113,7 +124,9 @@ def test_a_planted_difference_between_groups_is_found_and_a_null_one_between_blo
 def test_alternatives_are_summed_out_and_their_probabilities_reported():
     rules = {"s00": "A at low x", "s01": "B at low x", "s02": "B at low y", "s03": "A at low x"}
     values = {"criterion[x]": 50, "criterion[y]": 50, "noise[x]": 6, "noise[y]": 6}
-    frame = simulated.respond(simulated.stimuli([80] * 4), "unidimensional", lambda s: {**values, "alternative": rules[s]})
+    frame = simulated.respond(
+        simulated.stimuli([80] * 4), "unidimensional", lambda s: {**values, "alternative": rules[s]}
+    )
     with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
         fit = bc.fit(simulated.trials(frame), "unidimensional", draws=200, tune=200, target_accept=0.85, **QUIET)
         table = fit.alternatives().drop(columns="converged")
@@ -132,7 +145,9 @@ def test_angles_across_the_wrap_are_summarised_on_the_circle():
 
 def test_a_fit_loaded_in_a_new_process_gives_the_same_summary_and_loo(group):
     group.save("fit.nc")
-    script = "import bayescat as bc; f = bc.load('fit.nc'); f.summary().to_csv('s.csv'); print(repr(bc.loo(f).elpd_loo))"
+    script = (
+        "import bayescat as bc; f = bc.load('fit.nc'); f.summary().to_csv('s.csv'); print(repr(bc.loo(f).elpd_loo))"
+    )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert float(printed) == pytest.approx(bc.loo(group).elpd_loo, abs=1e-9)
     pd.testing.assert_frame_equal(pd.read_csv("s.csv", index_col=0), group.summary())

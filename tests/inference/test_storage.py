@@ -21,7 +21,14 @@ def saved():
 
 
 @pytest.mark.parametrize(
-    "ids", [["007", "7", "Zoë"], [7, "007", "Zoë"], [10, 2, 33], [1.5, 2, 3], pd.Categorical(["b", "a", "c"], ["c", "b", "a"])]
+    "ids",
+    [
+        ["007", "7", "Zoë"],
+        [7, "007", "Zoë"],
+        [10, 2, 33],
+        [1.5, 2, 3],
+        pd.Categorical(["b", "a", "c"], ["c", "b", "a"]),
+    ],
 )
 def test_ids_labels_and_every_kind_of_column_survive(ids):
     frame = simulated.stimuli([4, 4, 4]).assign(

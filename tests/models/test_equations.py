@@ -21,9 +21,7 @@ NORMALS = {
     "A": {"mean": [38, 57], "cov": [[100, 30], [30, 200]], "base_rate": 3},
     "B": {"mean": [62, 43], "cov": [[170, -20], [-20, 330]], "base_rate": 1},
 }
-METRICS = [
-    {"distance": d, "similarity": s} for d in ("euclidean", "cityblock") for s in ("exponential", "gaussian")
-]
+METRICS = [{"distance": d, "similarity": s} for d in ("euclidean", "cityblock") for s in ("exponential", "gaussian")]
 
 
 def case(kind, shape=(2, 2), grid=False, general=None, **options):
@@ -32,11 +30,7 @@ def case(kind, shape=(2, 2), grid=False, general=None, **options):
 
 
 CASES = [
-    *(
-        case(kind, (n_dims, 2))
-        for kind in (bc.GLC, bc.GQC, bc.Optimal, bc.Unidimensional)
-        for n_dims in (1, 2, 3)
-    ),
+    *(case(kind, (n_dims, 2)) for kind in (bc.GLC, bc.GQC, bc.Optimal, bc.Unidimensional) for n_dims in (1, 2, 3)),
     case(bc.GLC, general={"shared": ["noise"]}),
     case(bc.GLC, (3, 2), general={"shared": ["angle"]}),
     case(bc.GLC, general={"fixed": {"intercept": -4.0}, "lapse": True}),
@@ -81,25 +75,19 @@ CASES = [
 def reported(problem, coordinates, subject):
     p = {}
     for quantity in problem.report(coordinates, np.arange(len(coordinates)), [len(coordinates)]):
-        names = [f"{quantity.name}[{label}]" for label in _elements(quantity.axis, problem.trials)] or [
-            quantity.name
-        ]
+        names = [f"{quantity.name}[{label}]" for label in _elements(quantity.axis, problem.trials)] or [quantity.name]
         p |= zip(names, np.atleast_1d(quantity.value[subject]), strict=True)
     return p
 
 
 @pytest.mark.parametrize(("model", "options", "shape", "grid"), CASES)
-def test_likelihood_matches_the_oracle_and_its_gradient_matches_finite_differences(
-    model, options, shape, grid
-):
+def test_likelihood_matches_the_oracle_and_its_gradient_matches_finite_differences(model, options, shape, grid):
     frame = simulated.stimuli(n_dims=shape[0], n_labels=shape[1], grid=grid).sample(frac=1, random_state=1)
     frame.iloc[::9, frame.columns.get_loc("category")] = None
     frame = frame.reset_index(drop=True)
     trials, rng = simulated.trials(frame), np.random.default_rng(3)
     problem = Problem(trials, model)
-    draws = [
-        block.location + 0.25 * block.scale * rng.normal(size=(2, block.size)) for block in problem.blocks
-    ]
+    draws = [block.location + 0.25 * block.scale * rng.normal(size=(2, block.size)) for block in problem.blocks]
     coordinates = np.hstack([np.zeros((2, 0)), *draws])
     options = options | ({"everyone": frame} if model.name == "optimal" else {})
     for a, alternative in enumerate(problem.alternatives or [None]):
@@ -108,15 +96,11 @@ def test_likelihood_matches_the_oracle_and_its_gradient_matches_finite_differenc
         expected = np.empty(trials.counts.shape)
         for s, (_, part) in enumerate(frame.groupby("subject")):
             p = reported(problem, coordinates, s) | {"alternative": alternative}
-            expected[part.index] = oracle.probabilities(
-                model.name, part, trials.dims, trials.labels, p, **options
-            )
+            expected[part.index] = oracle.probabilities(model.name, part, trials.dims, trials.labels, p, **options)
         np.testing.assert_allclose(np.exp(variants[a][problem.row_of_trial]), expected, rtol=1e-8, atol=1e-13)
         # The oracle's 1 - p has no digits left below about 1e-7, so only the other responses are compared as logs.
         precise = expected > 1e-6
-        np.testing.assert_allclose(
-            variants[a][problem.row_of_trial][precise], np.log(expected[precise]), atol=1e-8
-        )
+        np.testing.assert_allclose(variants[a][problem.row_of_trial][precise], np.log(expected[precise]), atol=1e-8)
         assert total == pytest.approx((variants[a][problem.row_of_trial] * trials.counts).sum(), abs=1e-9)
         for at in np.ndindex(coordinates.shape):
             step = np.zeros(coordinates.shape)
@@ -221,16 +205,12 @@ class TestDensitiesContainTheOtherModels:
 
     def test_a_kernel_estimate_is_an_exemplar_model(self):
         density = bc.Density(estimate="kernel", bandwidth=7, memory="all", fixed={"bias": 0.4, "gamma": 1.7})
-        dem = bc.DEM(
-            similarity="gaussian", memory="all", fixed={"c": 1 / 7, "w": 0.5, "bias": 0.4, "gamma": 1.7}
-        )
+        dem = bc.DEM(similarity="gaussian", memory="all", fixed={"c": 1 / 7, "w": 0.5, "bias": 0.4, "gamma": 1.7})
         np.testing.assert_allclose(self.log_probs(density), self.log_probs(dem), atol=1e-10)
 
     @pytest.mark.parametrize(("covariance", "bound"), [("full", "separate"), ("shared", "shared")])
     def test_gaussians_draw_the_optimal_bound(self, covariance, bound):
-        density = self.log_probs(
-            bc.Density(covariance=covariance, memory="all", fixed={"bias": 0.5, "gamma": 1})
-        )
+        density = self.log_probs(bc.Density(covariance=covariance, memory="all", fixed={"bias": 0.5, "gamma": 1}))
         optimal = self.log_probs(bc.Optimal(covariance=bound, noise="criterial", fixed={"noise": 20}))
         ratio = (density[:, 0] - density[:, 1]) / norm.ppf(np.exp(optimal[:, 0]))
         assert ratio.min() > 0

@@ -32,13 +32,9 @@ def test_names_resolve_in_any_case():
 @pytest.mark.parametrize(
     "model",
     [
-        bc.DEM(
-            memory=pd.DataFrame({"x": [1.5, 2], "category": [1, None], "subject": ["007", "7"]}), lapse=True
-        ),
+        bc.DEM(memory=pd.DataFrame({"x": [1.5, 2], "category": [1, None], "subject": ["007", "7"]}), lapse=True),
         bc.GCM(priors={"bias": bc.Prior("Dirichlet", a=np.ones(3)), "c_sd": HALF}, formulas={"c": "~ block"}),
-        bc.Optimal(
-            distributions={1: {"mean": [0], "cov": [[1]]}, 2: {"mean": [1], "cov": [[2]]}}, shared="noise"
-        ),
+        bc.Optimal(distributions={1: {"mean": [0], "cov": [[1]]}, 2: {"mean": [1], "cov": [[2]]}}, shared="noise"),
     ],
     ids=repr,
 )
@@ -85,15 +81,9 @@ def test_a_model_survives_json(model):
         (lambda: bc.GCM(formulas={"c": "~ I(block.shift())"}), "may use only"),
         (lambda: bc.GCM(transform="affine"), "no data can identify a shear"),
         (lambda: bc.GCM(transform="rotation", fixed={"w": 0.5}), "equal weights"),
-        (
-            lambda: bc.Prototype(transform="rotation", similarity="gaussian"),
-            "no data can identify a rotation",
-        ),
+        (lambda: bc.Prototype(transform="rotation", similarity="gaussian"), "no data can identify a rotation"),
         (lambda: bc.Optimal(covariance="shared", noise="both"), "linear bound"),
-        (
-            lambda: bc.Optimal(distributions={"A": {"mean": 0, "cov": 1}, "C": {"mean": 1, "cov": 2}}),
-            "labels",
-        ),
+        (lambda: bc.Optimal(distributions={"A": {"mean": 0, "cov": 1}, "C": {"mean": 1, "cov": 2}}), "labels"),
         (lambda: bc.Unidimensional(dimension="z"), "not a dimension"),
         (lambda: bc.Guess(lapse=True), "takes no lapse"),
         (lambda: bc.Density(bandwidth=2), "bandwidth for estimate='kernel'"),
@@ -114,12 +104,7 @@ def test_a_mistaken_option_is_an_error_that_names_it(make, message):
         (simulated.stimuli(n_dims=3), {}, bc.GCM(transform="rotation"), "turns a plane"),
         (simulated.stimuli().eval("y = 2 * x"), {}, bc.GCM(transform="rotation"), "on one line"),
         (simulated.stimuli([4]), {}, "density", "too few"),
-        (
-            simulated.stimuli().query("subject == 's00' or category == 'A'"),
-            {},
-            "dem",
-            "'s01' of category 'B'",
-        ),
+        (simulated.stimuli().query("subject == 's00' or category == 'A'"), {}, "dem", "'s01' of category 'B'"),
     ],
 )
 def test_a_model_that_does_not_apply_says_why_and_names_those_that_do(frame, roles, model, message):

@@ -54,7 +54,7 @@ def test_full_discounts_ignore_any_turn_and_shift():
 
 
 def test_it_recovers_what_a_simulated_subject_discounts():
-    rng, truth = np.random.default_rng(3), {"noise": 5.0, "rotation": 0.8, "scaling": 0.3, "translation": 0.55}
+    rng, truth = (np.random.default_rng(3), {"noise": 5.0, "rotation": 0.8, "scaling": 0.3, "translation": 0.55})
     shapes = rng.normal(0, 4, (12000, 4, 2))
     chosen = rng.multinomial(1, probabilities(shapes, **truth)).argmax(axis=1)
     row = bc.fit_ml(trials(shapes, chosen), bc.ShapeDensity(memory=MEMORY), starts=1).table.iloc[0]

@@ -36,9 +36,7 @@ def unconverged():
 
 def test_the_shaded_regions_hold_the_stated_mass():
     ax = plot_density(affine.GaussianCategory([[1, 2]], sd=2))
-    radii = [
-        np.linalg.norm(region.get_paths()[0].vertices - [1, 2], axis=1).mean() for region in ax.collections
-    ]
+    radii = [np.linalg.norm(region.get_paths()[0].vertices - [1, 2], axis=1).mean() for region in ax.collections]
     assert_allclose(radii, 2 * np.sqrt(-2 * np.log([0.05, 0.2, 0.5])), rtol=0.01)
 
 
@@ -51,9 +49,7 @@ def test_alignment_shows_the_shape_before_and_after():
 
 
 def test_a_boundary_is_drawn_and_labels_stay_text():
-    ax = plot_boundary(
-        {NOT_MATHEMATICS: affine.GaussianCategory([[0, 0]]), 7: affine.GaussianCategory([[4, 0]])}
-    )
+    ax = plot_boundary({NOT_MATHEMATICS: affine.GaussianCategory([[0, 0]]), 7: affine.GaussianCategory([[4, 0]])})
     ax.figure.canvas.draw()
     assert_allclose(ax.lines[0].get_xdata(), 2)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [NOT_MATHEMATICS, "7"]
