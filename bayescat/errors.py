@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from os.path import commonprefix
+from operator import eq
 
 
 class BayescatError(ValueError):
@@ -45,6 +45,6 @@ def _choices(name: object, known: Iterable[object]) -> str:
     texts = {str(item).casefold(): item for item in known}
     wanted = str(name).strip().casefold()
     close = get_close_matches(wanted, texts, n=2)
-    best = max(close, key=lambda text: len(commonprefix([text, wanted])), default=None)
+    best = max(close, key=lambda text: sum(map(eq, text, wanted)), default=None)
     hint = "" if best is None else f"Did you mean {texts[best]!r}? "
     return f"{hint}Choose from: {_listing(map(repr, texts.values()), 30) or 'none'}."

@@ -45,9 +45,7 @@ class GSquared(Shown):
     hypothesis: str
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
-        notes = [
-            f"All subjects: G2({self.df}) = {self.g2:.2f}, p = {self.p:.2g}. A small p is evidence against the simpler model."
-        ]
+        notes = [f"All subjects: G2({self.df}) = {self.g2:.2f}, p = {self.p:.2g}. Small p favours the general model."]
         notes += [f"Caution: {caution}." for caution in self.cautions]
         if not self.table["converged"].all():
             notes.append(f"WARNING: ML did not converge for {_listing(self.table.index[~self.table['converged']])}.")

@@ -105,14 +105,14 @@ class Comparison(Shown):
         checks = ["se", "p_waic", "p_loo", "r_hat_max", "ess_min", "divergences", "pareto_k_bad", "converged"]
         digits = dict.fromkeys([*scores[1:-1], *checks[:3]], 1) | {"weight": 2, "r_hat_max": 3}
         digits |= dict.fromkeys(["ess_min", "divergences", "pareto_k_bad"], 0)
-        shown = self.table.assign(**{
-            name: self.table[name].map(f"{{:.{n}f}}".format, na_action="ignore").fillna("-") for name, n in digits.items()
-        })  # fmt: skip
-        shown["n_params"] = self.table["n_params"].map("{:.3g}".format, na_action="ignore").fillna("-")
+        formats = {name: f"{{:.{n}f}}" for name, n in digits.items()} | {"n_params": "{:.3g}"}
+        shown = self.table.copy()
+        for name, form in formats.items():
+            shown[name] = ["-" if pd.isna(value) else form.format(value) for value in shown[name]]
         notes = [
             "Lower is better for aic, bic and aic_map, which sum each subject's separate fit.",
             f"Higher is better for log_lik and elpd. WAIC and LOO say {QUESTION}.",
-            "elpd_diff is LOO's gap to the best model and dse its standard error: within 2 dse, a gap is weak evidence.",
+            "elpd_diff is LOO's gap to the best model, dse its standard error: within 2 dse, a gap is weak evidence.",
         ]
         return title, [shown[scores], shown[checks]], [*notes, *self._cautions()]
 
@@ -122,7 +122,7 @@ class Comparison(Shown):
         for key, fit in self.fits.items():
             if not fit.converged:
                 problems = "; ".join(fit.diagnostics.problems)
-                found.append(f"WARNING: {self._name(key)} did not converge: {problems}. Do not report its WAIC or LOO.")
+                found.append(f"WARNING: {self._name(key)} did not converge: {problems}. Do not report its elpd.")
             if bad := int(self.table.loc[key, "pareto_k_bad"]):
                 found.append(
                     f"WARNING: LOO of {self._name(key)} is unreliable for {plural(bad, 'response')} (Pareto k)."

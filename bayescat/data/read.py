@@ -142,8 +142,8 @@ def _read_table(
 
 def _split(content: str, separator: str) -> Rows:
     reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip() for cell in cells] for cells in reader}
-    return {line: cells for line, cells in rows.items() if any(cells)}
+    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    return {line: cells for line, cells in rows if any(cells)}
 
 
 def _below_header(path: Path, splits: dict[str, Rows], needed: list[str]) -> tuple[str, list[str], Rows]:

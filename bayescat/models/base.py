@@ -109,7 +109,7 @@ class Model(_Value):
         super().__init_subclass__()
         if "name" in vars(cls):
             holder = REGISTRY.get(cls.name)
-            if holder is not None and holder.__module__.startswith("bayescat."):
+            if holder is not None and not cls.__module__.startswith("bayescat.") and holder.__module__.startswith("bayescat."):
                 raise ModelError(f"The name {cls.name!r} belongs to the built-in {holder.__name__}. Choose another.")
             REGISTRY[cls.name] = cls
 

@@ -1,4 +1,4 @@
-"""Models by name, and their form in a saved file. Importing a model's module registers it."""
+"""Models by name, and their form in a saved file."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -7,7 +7,20 @@ from typing import Any
 from bayescat.data.trials import Trials
 from bayescat.errors import DataError, ModelError, NotApplicableError, _choices, _listing
 from bayescat.models.base import REGISTRY, Model
+from bayescat.models.density import Density
+from bayescat.models.exemplar import DEM, GCM
+from bayescat.models.guessing import BiasedGuess, Guess
+from bayescat.models.linear import GLC
+from bayescat.models.optimal import Optimal
 from bayescat.models.prior import Prior
+from bayescat.models.prototype import Prototype
+from bayescat.models.quadratic import GQC
+from bayescat.models.rules import Conjunctive, Unidimensional
+from bayescat.models.shapes import ShapeDensity
+from bayescat.models.spc import SPC
+
+_BOUNDS = (GLC, GQC, Optimal, Unidimensional, Conjunctive, SPC)
+BUILT_IN: tuple[type[Model], ...] = (*_BOUNDS, GCM, DEM, Prototype, Density, ShapeDensity, Guess, BiasedGuess)
 
 
 def resolve(model: str | Model) -> Model:
@@ -33,8 +46,7 @@ def check_applies(model: Model, trials: Trials) -> None:
     check_trials(trials)
     reason = model.refusal(trials)
     if reason is not None:
-        built_in = (kind for kind in REGISTRY.values() if kind.__module__.startswith("bayescat."))
-        apply = [kind.name for kind in built_in if kind().refusal(trials) is None]
+        apply = [kind.name for kind in BUILT_IN if kind().refusal(trials) is None]
         others = f" With default options, these models apply: {_listing(apply, 30)}." if apply else ""
         raise NotApplicableError(f"{model!r} does not apply: {reason}.{others}")
 
