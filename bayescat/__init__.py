@@ -28,7 +28,7 @@ _HOMES = {
     "inference.posterior": ["Fit"],
     "inference.priors": ["priors"],
     "inference.sampling": ["fit"],
-    "models.base": ["Model"],
+    "models.catalogue": ["Model"],  # by this route the built-in names are taken before a custom model is defined
     "models.density": ["Density"],
     "models.exemplar": ["DEM", "GCM"],
     "models.guessing": ["BiasedGuess", "Guess"],

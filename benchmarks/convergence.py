@@ -16,7 +16,7 @@ def main() -> int:
     best_known = pd.read_csv(reference_data.path("best_known_fits.csv")).set_index(["dataset", "model", "subject"])
     met = True
     for seed in (1, 2, 3):
-        for name in ("ellipse24", "diagonal24"):
+        for name in ("diagonal24", "ellipse24"):
             start = time.perf_counter()
             result = bc.compare(reference_data.trials(name), seed=seed, progress=False)
             table = result.table

@@ -57,7 +57,8 @@ def lab() -> bool:
             ["subject", "block"]
         )["family"]
 
-    mine, stated = ours["bic"].unstack(0).idxmin(axis=1), winners(theirs["bic"])
+    stated = winners(theirs["bic"])
+    mine = ours["bic"].unstack(0).idxmin(axis=1).loc[stated.index]
     penalty = theirs["bic"] - 2 * theirs["nll"]
     print(f"The BIC winner agrees in {(mine == stated).sum()} of {len(mine)} subject-blocks")
     print(f"  with their likelihoods unclipped: {(mine == winners(penalty - 2 * theirs['exact'])).sum()}")

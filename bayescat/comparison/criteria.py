@@ -94,7 +94,7 @@ def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
 
 def standard_error(terms: pd.Series | np.ndarray) -> float:
     """The standard error of a sum over responses."""
-    return float(np.sqrt(len(terms) * np.var(np.asarray(terms))))
+    return float(np.sqrt(len(terms) * np.var(np.asarray(terms), ddof=min(1, len(terms) - 1))))
 
 
 def pointwise_terms(log_lik: np.ndarray) -> pd.DataFrame:

@@ -84,7 +84,8 @@ def _check_names(model: Model, names: Sequence[str]) -> None:
         for key in getattr(model, option):
             known = with_suffixes if option == "priors" else names
             if key not in known:
-                hint = "Add lapse=True." if str(key).startswith("lapse") else _choices(key, known)
+                others = [name for name in model._other_names if name != key]
+                hint = "Add lapse=True." if str(key).startswith("lapse") else _choices(key, [*known, *others])
                 raise ModelError(f"{option} names {key!r}, which {type(model).__name__} does not fit here. {hint}")
             name = key if key in names else key.rpartition("_")[0]
             if option != "fixed" and name in model.fixed:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -41,9 +42,10 @@ def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = 
 def interpreted(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., list[np.ndarray]]:
     """Evaluate with NumPy, for graphs that run too seldom to repay compiling."""
     function = pytensor.function(inputs, outputs, mode=Mode("py", "fast_compile"), on_unused_input="ignore")
+    lock = Lock()  # the function keeps its intermediate results in itself
 
     def call(*arrays: np.ndarray) -> list[np.ndarray]:
-        with np.errstate(all="ignore"):
+        with lock, np.errstate(all="ignore"):
             return function(*arrays)
 
     return call

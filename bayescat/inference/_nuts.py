@@ -16,7 +16,7 @@ from bayescat.inference._geometry import Geometry
 from bayescat.inference._optimise import Space, Subject, optimise, search
 from bayescat.inference._pooling import Role, Variable
 
-_TARGETS = (0.85, 0.95, 0.99)
+_TARGETS = (0.9, 0.97, 0.995)
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,7 @@ def frame_from_json(record: Mapping[str, Any]) -> pd.DataFrame:
 
 
 def _cell(value: Any) -> Any:
-    if pd.api.types.is_scalar(value) and pd.isna(value):
+    if pd.api.types.is_scalar(value) and pd.isna(value) and not isinstance(value, float):
         return None
     value = value.item() if isinstance(value, np.number | np.bool_) else value
     return value if isinstance(value, str | int | float) else str(value)
@@ -138,4 +138,4 @@ def _column_from_json(record: Mapping[str, Any]) -> pd.Series:
         typed = cells.astype(record["dtype"])
     except (TypeError, ValueError):  # a type that cannot be rebuilt from text, such as an interval, stays text
         return cells
-    return typed.mask(cells.isna()) if cells.isna().any() else typed
+    return typed

@@ -57,7 +57,7 @@ def build(
         if name not in names:
             raise ModelError(f"centered names {name!r}, which is not a free parameter. {_choices(name, names)}")
     pooling = resolve_pooling(pooling, problem)
-    hierarchy = Hierarchy(problem, pooling, chosen)
+    hierarchy = Hierarchy(problem, pooling, chosen, reusable=False)
     with hierarchy.model:
         _add_quantities(hierarchy)
         _add_responses(hierarchy)
@@ -88,7 +88,10 @@ class _LinkTransform(Transform):
 class Hierarchy:
     """A PyMC model of the priors alone, with the route from its variables to each cell's coordinates."""
 
-    def __init__(self, problem: Problem, pooling: Pooling, centered: Collection[str] = ()) -> None:
+    def __init__(
+        self, problem: Problem, pooling: Pooling, centered: Collection[str] = (), reusable: bool = True
+    ) -> None:
+        self._reusable = reusable
         self.problem, self.pooling = problem, pooling
         self.variables = plan(problem, pooling)
         self.model = pm.Model(coords=model_coords(problem, self.variables))
@@ -106,8 +109,7 @@ class Hierarchy:
         n_subjects = self.model.dim_lengths["subject"]
         shape = tuple(n_subjects if dim == "subject" else len(self.model.coords[dim]) for dim in dims)
         if prior is None:
-            # As shared variables the numbers stay out of the compiled code, which then serves any data set.
-            numbers = {key: _data(value, static=True) for key, value in variable.default.items()}
+            numbers = {key: self.data(value, static=True) for key, value in variable.default.items()}
             family = pm.HalfNormal if variable.role.is_sd else pm.Normal
             random = tensor = family(name, **numbers, dims=dims, shape=shape)
         elif not variable.on_own_scale:
@@ -130,29 +132,34 @@ class Hierarchy:
     def coordinates(self, cells: pd.DataFrame, subject: np.ndarray | None, tensors: Any = None) -> list[Tensor]:
         """Each block's coordinates in these cells, for these subjects or else the typical one."""
         tensors = self.tensors if tensors is None else tensors
-        index = None if subject is None else _data(subject, rows=True)
+        index = None if subject is None else self.data(subject, rows=True)
         return [self._block_coordinates(block, tensors, cells, index) for block in self.problem.blocks]
 
     def _block_coordinates(self, block: Block, tensors: Any, cells: pd.DataFrame, index: Tensor) -> Tensor:
-        effects, within = (_data(terms(cells), rows=True) for terms in (block.design.effects, block.design.within))
+        effects, within = (self.data(terms(cells), rows=True) for terms in (block.design.effects, block.design.within))
         value = coordinates(block, tensors, effects, within, index)
         return pt.broadcast_to(value, (effects.shape[0] if index is None else index.shape[0], block.size))
 
     def parameters(self, cells: pd.DataFrame, subject: np.ndarray | None) -> dict[str, Tensor]:
-        fixed = {name: _data(value) for name, value in self.problem.fixed.items()}
+        fixed = {name: self.data(value) for name, value in self.problem.fixed.items()}
         return self.problem.values(self.coordinates(cells, subject), fixed, len(cells))
 
+    def data(self, array: np.ndarray, rows: bool = False, static: bool = False) -> Tensor:
+        """Shared variables stay out of compiled code, which can then be reused for any data set.
 
-def _data(array: np.ndarray, rows: bool = False, static: bool = False) -> Tensor:
-    array = np.asarray(array)
-    return pytensor.shared(array.copy(), shape=array.shape if static else static_shape(array, rows))
+        The user's model gets constants instead, since PyMC's predictive functions take shared ones to have changed.
+        """
+        array = np.array(array)
+        if not self._reusable:
+            return pt.constant(array)
+        return pytensor.shared(array, shape=array.shape if static else static_shape(array, rows))
 
 
 def _add_quantities(hierarchy: Hierarchy) -> None:
     problem, model = hierarchy.problem, hierarchy.model
-    constants = {name: _data(value) for name, value in problem.constants.items()}
+    constants = {name: pt.constant(value) for name, value in problem.constants.items()}
     for suffix, leading, cells, subject in levels(problem, hierarchy.pooling):
-        own = {name: _data(value, rows=True) for name, value in problem.subject_inputs(subject, len(cells)).items()}
+        own = {name: pt.constant(value) for name, value in problem.subject_inputs(subject, len(cells)).items()}
         for quantity in problem.quantities(hierarchy.parameters(cells, subject), constants | own):
             dims = list(leading)
             if quantity.axis is not None:
@@ -165,11 +172,11 @@ def _add_quantities(hierarchy: Hierarchy) -> None:
 
 def _add_responses(hierarchy: Hierarchy) -> None:
     problem, trials = hierarchy.problem, hierarchy.problem.trials
-    data = {name: _data(value) for name, value in problem.constants.items()}
-    data |= {name: _data(value, rows=True) for name, value in problem.rows.inputs.items()}
+    data = {name: pt.constant(value) for name, value in problem.constants.items()}
+    data |= {name: pt.constant(value) for name, value in problem.rows.inputs.items()}
     params = hierarchy.parameters(problem.cells, problem.cell_subject)
-    variants = problem.log_probs(params, _data(problem.rows.cell, rows=True), data)
-    row = _data(problem.row_of_trial, rows=True)
+    variants = problem.log_probs(params, problem.rows.cell, data)
+    row = problem.row_of_trial
     log_probs = variants[0][row]
     if problem.alternatives:
         pooled = hierarchy.pooling == "complete"

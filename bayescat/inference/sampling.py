@@ -52,8 +52,8 @@ def fit(
     seed : int, optional
         Without one, a seed is chosen and recorded in the fit's `settings`.
     target_accept : float, optional
-        NUTS's target acceptance rate. By default it is 0.85, and a run that diverges is abandoned for one
-        with smaller steps: 0.95, then 0.99. The last run is kept whatever happens in it.
+        NUTS's target acceptance rate. By default it is 0.9, and a run that diverges is abandoned for one
+        with smaller steps: 0.97, then 0.995. The last run is kept whatever happens in it.
     cores : int, optional
         By default, all. It does not affect the result.
     progress : bool

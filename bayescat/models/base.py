@@ -58,6 +58,7 @@ class Model(_Value):
     """
 
     name: ClassVar[str]
+    _other_names: ClassVar[tuple[str, ...]] = ()  # parameters that exist once an option names them
 
     fixed: Mapping[str, Any] = field(default_factory=dict)
     shared: Sequence[str] = ()
@@ -109,7 +110,7 @@ class Model(_Value):
         super().__init_subclass__()
         if "name" in vars(cls):
             holder = REGISTRY.get(cls.name)
-            if holder is not None and not cls.__module__.startswith("bayescat.") and holder.__module__.startswith("bayescat."):
+            if holder is not None and holder.__module__.startswith("bayescat."):
                 raise ModelError(f"The name {cls.name!r} belongs to the built-in {holder.__name__}. Choose another.")
             REGISTRY[cls.name] = cls
 

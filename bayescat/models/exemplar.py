@@ -1,6 +1,7 @@
 """The exemplar models."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -112,9 +113,11 @@ class DEM(_Exemplars):
 
     It is the `GCM`, with the same options, and each summed similarity raised to the power `gamma`.
 
-    A large `gamma` magnifies any chance difference in the number N of exemplars that a subject saw from each
-    category, and beta must cancel it. So the bias is fitted as `net_bias`, proportional to beta N^(gamma - 1),
-    unless an option names `bias` or `gamma` has a formula. The `bias` reported is always beta.
+    The data mostly identify c times gamma, so `c` is fitted as that product, `net_c` (with Gaussian similarity,
+    c times the root of gamma), unless an option names `c` or `gamma`. A large `gamma` also magnifies any chance
+    difference in the number N of exemplars that a subject saw from each category. So the bias is fitted as
+    `net_bias`, proportional to beta N^(gamma - 1), unless an option names `bias` or `gamma` has a formula.
+    The `c` and `bias` reported are always the paper's.
 
     Examples
     --------
@@ -124,6 +127,7 @@ class DEM(_Exemplars):
     """
 
     name = "dem"
+    _other_names = ("c", "bias")
 
     @property
     def _net(self) -> bool:
@@ -131,7 +135,18 @@ class DEM(_Exemplars):
 
     def parameters(self, trials: Trials) -> Sequence[Parameter]:
         bias = bias_parameter("net_bias" if self._net else "bias")
-        return [*self._metric_parameters(trials), bias, gamma_parameter()]
+        c, *metric = self._metric_parameters(trials)
+        c = c if self._mentions("c", "gamma") else replace(c, name="net_c")
+        return [c, *metric, bias, gamma_parameter()]
+
+    def _with_c(self, params: Tensors) -> Tensors:
+        if "net_c" not in params:
+            return params
+        root = pt.sqrt(params["gamma"]) if self.similarity == "gaussian" else params["gamma"]
+        return {**params, "c": params["net_c"] / root}
+
+    def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
+        return super()._coefficients(self._with_c(params), data)
 
     def _subject_inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
         if not self._net:
@@ -142,4 +157,4 @@ class DEM(_Exemplars):
     def report(self, params: Tensors, data: Tensors, trials: Trials) -> Sequence[Quantity]:
         if "net_bias" in params:
             params = {**params, "bias": pt.exp(log_softmax(self._log_bias(pt.log(params["net_bias"]), params, data)))}
-        return super().report(params, data, trials)
+        return super().report(self._with_c(params), data, trials)

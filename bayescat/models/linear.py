@@ -55,10 +55,11 @@ class GLC(_Bound):
     """
 
     name = "glc"
+    _other_names = ("angle", "distance", "intercept", "noise")
 
     @property
     def _polar(self) -> bool:
-        return self._mentions("angle", "distance", "intercept", "noise")
+        return self._mentions(*self._other_names)
 
     def refusal(self, trials: Trials) -> str | None:
         if self._polar and len(trials.dims) == 1:

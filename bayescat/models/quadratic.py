@@ -89,6 +89,7 @@ class GQC(_Bound):
     """
 
     name = "gqc"
+    _other_names = ("perceptual_noise",)
 
     noise: Literal["both", "perceptual", "criterial"] = "both"
 

@@ -42,6 +42,7 @@ def test_pointwise_log_likelihood_is_the_oracles(group):
     assert "row" not in group.idata["posterior"].dims
 
 
+@pytest.mark.filterwarnings("error:The following trace variables")
 def test_pymcs_posterior_predictive_runs_on_the_built_model(group):
     draws = group.idata.isel(draw=slice(0, 50), missing_dims="ignore")
     options = {"random_seed": 1, "progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
@@ -73,8 +74,9 @@ class TestAgainstGridIntegration:
     joint = terms.sum(axis=2) + norm.logpdf(slope, 0, 2) + norm.logpdf(offset, 0, 1)
 
     @pytest.fixture(scope="class")
-    def fit(self):
-        return bc.fit(simulated.trials(self.frame), "glc", draws=2000, **QUIET)
+    @classmethod
+    def fit(cls):
+        return bc.fit(simulated.trials(cls.frame), "glc", draws=2000, **QUIET)
 
     def test_one_subjects_posterior(self, fit):
         weights = np.exp(self.joint - logsumexp(self.joint))
