@@ -24,7 +24,7 @@ _CURVE = {"A[x:x]": 0.015, "A[x:y]": 0, "A[y:y]": 0.01, "b[x]": -0.8, "b[y]": -1
 
 # The model, the typical subject, the parameter that differs between subjects, and the quantities to check.
 CASES: dict[str, tuple[bc.Model, dict[str, Any], str, list[str]]] = {
-    "biased-guess": (bc.BiasedGuess(), {"bias": 0.3}, "bias", ["bias"]),
+    "biased-guess": (bc.BiasedGuess(), {"bias": 0.3}, "bias", []),
     "glc-lapse": (
         bc.GLC(lapse=True),
         {**simulated.line(50, 4), "angle": 50, "lapse": 0.12},

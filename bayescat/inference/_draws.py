@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.data.trials import Trials
+from bayescat.errors import ModelError
 from bayescat.inference._coords import axis_dim, storable
 from bayescat.inference._design import describe
 from bayescat.inference._pooling import Pooling, coordinates
@@ -76,6 +77,8 @@ class Posterior:
 
     def mean_probabilities(self, subject: int, stimuli: np.ndarray, n_draws: int = 100) -> np.ndarray:
         """The posterior mean probabilities of new, unlabelled stimuli that follow the subject's last trial."""
+        if set(self.problem.covariates) & set(self.problem.trials.dims):
+            raise ModelError("A formula uses a stimulus dimension, so this fit cannot predict new stimuli.")
         probed = Problem(self.problem.trials._with_probes(subject, stimuli), self.problem.model, self.problem.pooling)
         wanted = probed.row_of_trial[-len(stimuli) :]
         first_cell = np.searchsorted(probed.cell_subject, subject)

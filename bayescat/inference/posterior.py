@@ -20,7 +20,6 @@ from bayescat.inference._diagnostics import Diagnostics, mixing
 from bayescat.inference._draws import Posterior, responses, unwrap
 from bayescat.inference._pooling import Pooling, plan
 from bayescat.inference._problem import Problem
-from bayescat.inference.priors import prior_table
 from bayescat.models.base import Model
 from bayescat.models.catalogue import from_json, to_json
 from bayescat.models.parameter import _elements
@@ -44,6 +43,8 @@ class Fit(Shown):
         The sampler's settings as they were used, with the seed and the library versions.
     diagnostics
         ``r_hat_max``, ``ess_min`` and ``divergences``.
+    priors : pandas.DataFrame
+        The priors that were in force; see `bayescat.priors`.
     """
 
     idata: xr.DataTree
@@ -52,16 +53,12 @@ class Fit(Shown):
     pooling: Pooling
     settings: Mapping[str, Any]
     diagnostics: Diagnostics
+    priors: pd.DataFrame
 
     @property
     def converged(self) -> bool:
         """Whether R-hat is at most 1.01, the bulk ESS is at least 400 and nothing diverged."""
         return not self.diagnostics.problems
-
-    @property
-    def priors(self) -> pd.DataFrame:
-        """The priors in force; see `bayescat.priors`."""
-        return prior_table(self._problem, self.pooling)
 
     @cached_property
     def _problem(self) -> Problem:
@@ -111,7 +108,7 @@ class Fit(Shown):
         hierarchy = [v.name for v in plan(self._problem, self.pooling) if v.role.is_sd or v.role.value == "effect"]
         group = [*(f"{name}_group" for name in reported), *hierarchy]
         names = [n for n in {"all": group + reported, "group": group, "subject": reported}[level] if n in posterior]
-        if not names:
+        if reported and not names:
             raise BayescatError(f"With pooling={self.pooling!r} there is no {level} level.")
         rows = {}
         for name in names:
@@ -124,7 +121,7 @@ class Fit(Shown):
     def _table(self, rows: Mapping[str, np.ndarray], prob: float) -> pd.DataFrame:
         if not 0 < prob < 1:
             raise BayescatError(f"prob must lie between 0 and 1, not {prob!r}.")
-        draws = np.stack(list(rows.values()), axis=2)
+        draws = np.stack(list(rows.values()), axis=2) if rows else np.empty((*self._posterior.shape, 0))
         lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=(0, 1))
         columns = {"mean": draws.mean(axis=(0, 1)), "sd": draws.std(axis=(0, 1), ddof=1), "median": median}
         columns |= {"lower": lower, "upper": upper, "ess_bulk": mixing(draws, "bulk")}
@@ -230,8 +227,9 @@ class Fit(Shown):
 
     @classmethod
     def _restore(cls, idata: xr.DataTree, record: Mapping[str, Any], trials: Trials) -> "Fit":
-        diagnostics = Diagnostics(**record["diagnostics"])
-        return cls(idata, from_json(record["model"]), trials, record["pooling"], record["settings"], diagnostics)
+        model, diagnostics = from_json(record["model"]), Diagnostics(**record["diagnostics"])
+        priors = _storage.frame_from_json(record["priors"])
+        return cls(idata, model, trials, record["pooling"], record["settings"], diagnostics, priors)
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         title = (

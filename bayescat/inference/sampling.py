@@ -19,6 +19,7 @@ from bayescat.inference._draws import Posterior
 from bayescat.inference._pooling import Pooling, Role, plan, resolve_pooling
 from bayescat.inference._problem import Problem
 from bayescat.inference.posterior import Fit
+from bayescat.inference.priors import prior_table
 from bayescat.models.base import Model
 
 _LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas", "xarray", "formulaic")
@@ -122,7 +123,7 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
         "versions": versions,
     }
     idata = xr.DataTree.from_dict(groups)
-    result = Fit(idata, problem.model, problem.trials, pooling, settings, diagnostics)
+    result = Fit(idata, problem.model, problem.trials, pooling, settings, diagnostics, prior_table(problem, pooling))
     idata.attrs = {"model": repr(problem.model), "convergence": "converged" if result.converged else result._warning}
     return result
 

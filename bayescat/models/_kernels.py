@@ -126,9 +126,10 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
     """
     width = n_dims if full else 1
     n_entries = n_dims * width
+    many = n_entries > 4  # too many for the compiler to unroll, so each gets its own loop across rows
     # Lines of one scratch array: being constants, they show the compiler that the parts never overlap.
     x_at, t_at, slope_at = 0, n_dims, n_dims + n_entries
-    sum_at, shift_at, stop_at, own_at, end = (slope_at + n_entries + i for i in range(5))
+    sum_at, shift_at, stop_at, own_at, pair_at, end = (slope_at + n_entries + i for i in range(6))
 
     @njit(cache=True, **_FLAGS)
     def kernel(
@@ -158,12 +159,12 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                 total += work[_at(t_at + k * width + column, i)] * (work[_at(x_at + j, i)] - points[slot, j])
             return total
 
-        def exponent(i: int, slot: int) -> tuple[float, float]:
+        def term(i: int, slot: int, k: int) -> float:
+            y = mapped(i, slot, k)
+            return y * y if euclidean else abs(y)
+
+        def from_norm(norm: float) -> tuple[float, float]:
             """Minus the log similarity, and the factor that its derivatives share."""
-            norm = 0.0
-            for k in range(n_dims):
-                y = mapped(i, slot, k)
-                norm += y * y if euclidean else abs(y)
             if gaussian:
                 return (norm, 2.0) if euclidean else (norm * norm, 2 * norm)
             if euclidean:
@@ -171,6 +172,12 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                 root = math.sqrt(norm)
                 return root, 1 / (root + 1e-100)
             return norm, 1.0
+
+        def exponent(i: int, slot: int) -> tuple[float, float]:
+            norm = 0.0
+            for k in range(n_dims):
+                norm += term(i, slot, k)
+            return from_norm(norm)
 
         def slope(i: int, slot: int, k: int, column: int) -> float:
             y, j = mapped(i, slot, k), column if full else k
@@ -214,7 +221,7 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                             distance = exponent(i, 0)[0] if weight(i, e, n_copies) > 0 else _FAR
                             work[_at(shift_at, i)] = min(work[_at(shift_at, i)], distance)
                     # Exemplars that every row has go two at a time, which keeps the processor's pipeline full.
-                    paired = low if shifted else common - (common - low) % 2
+                    paired = low if shifted or many else common - (common - low) % 2
                     for e in range(low, paired, 2):
                         copies_a, copies_b = load(0, e), load(1, e + 1)
                         for i in range(padded):
@@ -229,12 +236,19 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                     for e in range(paired, high):
                         n_copies = load(0, e)
                         for i in range(padded):
-                            distance, factor = exponent(i, 0)
+                            work[_at(pair_at, i)] = 0.0
+                        for k in range(n_dims):
+                            for i in range(padded):
+                                work[_at(pair_at, i)] += term(i, 0, k)
+                        for i in range(padded):
+                            distance, factor = from_norm(work[_at(pair_at, i)])
                             gap = work[_at(shift_at, i)] - distance
                             a = weight(i, e, n_copies) * _exp(gap if gap < 0 else 0.0)
-                            for m in range(n_entries):
-                                work[_at(slope_at + m, i)] += a * factor * slope(i, 0, m // width, m % width)
                             work[_at(sum_at, i)] += a
+                            work[_at(pair_at, i)] = a * factor
+                        for m in range(n_entries):
+                            for i in range(padded):
+                                work[_at(slope_at + m, i)] += work[_at(pair_at, i)] * slope(i, 0, m // width, m % width)
                     # Only a block with a sum near underflow is redone, shifted by each nearest distance.
                     underflow = False
                     for i in range(n):

@@ -99,7 +99,7 @@ def test_a_model_that_does_not_apply_is_left_out_unless_it_is_the_only_one():
     [
         (["glc", "glc"], {}, "Two models are called"),
         ([], {}, "no models"),
-        (["guess", bc.GLC(shared=["nois"])], {}, "Did you mean"),
+        (["guess", bc.GLC(shared=["nois"])], {}, "Did you mean 'noise'"),
         (["guess"], {"pooling": "full"}, "no pooling"),
         (["guess"], {"draws": 0}, "draws must be"),
         (["guess"], {"by": "session"}, "no grouping column"),

@@ -186,6 +186,15 @@ def test_the_fused_kernel_matches_the_plain_graph_across_its_blocks_of_rows():
         np.testing.assert_allclose(fused, plain, rtol=1e-9, atol=1e-10)
 
 
+def test_the_fused_kernel_matches_the_plain_graph_in_many_dimensions():
+    frame, dims = simulated.stimuli([30, 21]), [f"d{k}" for k in range(7)]
+    frame[dims] = np.random.default_rng(0).normal(size=(len(frame), 7))
+    problems = [Problem(bc.Trials(frame, dims), bc.GCM(kernel=kernel)) for kernel in ("fused", "plain")]
+    point = np.random.default_rng(1).normal(size=(2, 8))
+    for fused, plain in zip(*(problem.likelihood(problem.rows)(point) for problem in problems), strict=True):
+        np.testing.assert_allclose(fused, plain, rtol=1e-9, atol=1e-10)
+
+
 class TestDensitiesContainTheOtherModels:
     """Cousineau's claim that prototypes, exemplars and bounds are special cases of densities."""
 
