@@ -7,12 +7,16 @@ from bayescat._version import __version__
 
 # Names load on first use: PyMC takes seconds to import, and help and input errors should not wait for it.
 _HOMES = {
+    "analysis": ["Spec", "read_spec", "write_specs"],
+    "comparison.checks": ["Checks", "check"],
     "comparison.criteria": ["Criteria", "loo"],
     "comparison.likelihood_ratio": ["GSquared", "nested_test", "saturated_test"],
     "comparison.result": ["Comparison", "load"],
     "comparison.run": ["compare", "compare_metrics"],
+    "comparison.sensitivity": ["prior_sensitivity"],
     "data.example": ["example_trials"],
     "data.read": ["read_trials"],
+    "data.summary": ["DataSummary", "describe"],
     "data.trials": ["Trials"],
     "errors": [
         "BayescatError",
@@ -26,6 +30,7 @@ _HOMES = {
     "inference.hierarchy": ["build"],
     "inference.point": ["PointFit", "fit_map", "fit_ml"],
     "inference.posterior": ["Fit"],
+    "inference.prediction": ["Prediction", "predict", "simulate"],
     "inference.priors": ["priors"],
     "inference.sampling": ["fit"],
     "models.catalogue": ["Model"],  # by this route the built-in names are taken before a custom model is defined
@@ -41,8 +46,9 @@ _HOMES = {
     "models.rules": ["Conjunctive", "Unidimensional"],
     "models.shapes": ["ShapeDensity"],
     "models.spc": ["SPC"],
+    "report": ["to_latex", "write_report"],
 }
-_SUBPACKAGES = ["affine", "plots"]
+_SUBPACKAGES = ["affine", "datasets", "plots"]
 __all__ = ["__version__", *_SUBPACKAGES, *(name for names in _HOMES.values() for name in names)]
 
 
