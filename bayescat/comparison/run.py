@@ -1,5 +1,6 @@
 """Fitting several models every way, for one table."""
 
+import os
 import sys
 import warnings
 from collections.abc import Mapping, Sequence
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from bayescat.comparison import _tables
+from bayescat.comparison import _cache, _tables
 from bayescat.comparison.criteria import loo
 from bayescat.comparison.result import Comparison
 from bayescat.data.trials import Trials
@@ -38,6 +39,7 @@ def compare(
     target_accept: float | None = None,
     cores: int | None = None,
     progress: bool = True,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Comparison:
     """Fit each model by ML, MAP and NUTS, and put AIC and BIC beside WAIC and LOO.
 
@@ -53,6 +55,10 @@ def compare(
         A column, such as a block or session, whose levels are compared as separate data sets.
     pooling, draws, tune, chains, seed, target_accept, cores, progress
         As for `fit`. Each posterior is the one that `fit` gives with these settings.
+    cache : path, optional
+        A folder in which each model's results are kept as soon as they are finished. A later call reuses those
+        whose data, model, settings, code and library versions are the same. Without a seed, it reuses the draws
+        of an earlier call that had none.
 
     Examples
     --------
@@ -85,17 +91,25 @@ def compare(
     for at, failure in failures.items() if jobs else ():
         warnings.warn(f"{key(*at)} is left out: {failure}", stacklevel=2)
 
+    kept = _cache.Cache(cache, settings | {"seed": None} if seed is None else settings)
     entries: dict[Any, dict[str, _tables.Entry]] = {level: {} for level in parts}
     for count, ((level, name), (problem, pooled)) in enumerate(jobs.items(), start=1):
+        path = kept.path(problem, pooled)
+        entry = _cache.load(path, problem)
         if progress:
-            print(f"[{count}/{len(jobs)}] {key(level, name)}: compiling, then ML and MAP", file=sys.stderr, flush=True)
-        try:
-            points = fit_ml(problem.trials, problem.model), fit_map(problem.trials, problem.model)
-            fit = run(problem, pooled, settings, cores, progress)
-            entries[level][name] = _tables.Entry(*points, fit, loo(fit, cores=cores))
-        except Exception as error:  # whatever went wrong, the other models' fits are worth keeping
-            failures[level, name] = error
-            warnings.warn(f"{key(level, name)} failed: {error}", stacklevel=2)
+            doing = "compiling, then ML and MAP" if entry is None else "unchanged, so taken from the cache"
+            print(f"[{count}/{len(jobs)}] {key(level, name)}: {doing}", file=sys.stderr, flush=True)
+        if entry is None:
+            try:
+                points = fit_ml(problem.trials, problem.model), fit_map(problem.trials, problem.model)
+                fit = run(problem, pooled, settings, cores, progress)
+                entry = _tables.Entry(*points, fit, loo(fit, cores=cores))
+            except Exception as error:  # whatever went wrong, the other models' fits are worth keeping
+                failures[level, name] = error
+                warnings.warn(f"{key(level, name)} failed: {error}", stacklevel=2)
+                continue
+            _cache.save(path, entry)
+        entries[level][name] = entry
 
     done = {key(level, name): entry for level, found in entries.items() for name, entry in found.items()}
     if not done:

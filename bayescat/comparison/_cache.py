@@ -1,0 +1,157 @@
+"""A folder of finished fits, each named by a digest of everything that its numbers depend on."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+from pytensor.compile.ops import FromFunctionOp
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Constant, Variable
+from pytensor.graph.op import HasInnerGraph, Op
+from pytensor.graph.traversal import toposort
+
+from bayescat.comparison._tables import Entry
+from bayescat.comparison.criteria import Criteria
+from bayescat.errors import FileFormatError, ModelError
+from bayescat.inference import _storage
+from bayescat.inference._problem import Problem, symbols
+from bayescat.inference._storage import frame_from_json, frame_to_json
+from bayescat.inference.point import PointFit
+from bayescat.inference.posterior import Fit
+from bayescat.inference.sampling import _LIBRARIES
+from bayescat.models.catalogue import BUILT_IN, to_json
+
+_LAYERS = ("data", "models", "inference", "comparison")
+_DAY = 86_400
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+# The source and not only the version, which an edited copy keeps. It is read on import, so it is the code that runs.
+_SOURCE = [
+    hashlib.sha256(path.read_bytes()).hexdigest()
+    for layer in _LAYERS
+    for path in sorted((Path(__file__).parents[1] / layer).rglob("*.py"))
+]
+
+
+class Cache:
+    """Keeps one file per fit. Without a folder it keeps nothing."""
+
+    def __init__(self, folder: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> None:
+        self._folder = None if folder is None else Path(folder).expanduser()
+        self._settings = dict(settings)
+        if self._folder is not None:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()  # a folder that is read-only fails before the first fit
+            for left in self._folder.glob(f".{'[0-9a-f]' * 32}.tmp"):
+                if time.time() - left.stat().st_mtime > _DAY:  # from a killed run, not from one that is writing now
+                    left.unlink(missing_ok=True)
+
+    def path(self, problem: Problem, pooling: str) -> Path | None:
+        """Return the file for this fit, or None if it cannot be kept."""
+        if self._folder is None:
+            return None
+        model = problem.model
+        try:
+            behaviour = None if type(model) in BUILT_IN else _behaviour(problem)
+        except Exception as error:  # if the fault is in the model, fitting it reports that
+            warnings.warn(f"{model!r} is not cached: {error}", stacklevel=3)
+            return None
+        data = {name: part for name, part in _storage.trials_to_json(problem.trials).items() if name != "dropped"}
+        versions = [sys.version_info[:2], *map(version, (*_LIBRARIES, "arviz-stats", "llvmlite"))]
+        key = _digest([data, to_json(model), behaviour, problem.pooling, pooling, self._settings, _SOURCE, versions])
+        return self._folder / f"{re.sub(r'[^a-z0-9]+', '-', model.name.lower())[:40]}-{key[:32]}.nc"
+
+
+def load(path: Path | None, problem: Problem) -> Entry | None:
+    """Return what `save` kept there, if anything."""
+    if path is None or not path.exists():
+        return None
+    try:
+        _, tree, record = _storage.read(path)
+        if record.get("cached_as") != path.name:
+            raise FileFormatError(f"{path} is not the fit that its name says.")
+    except FileFormatError as error:
+        warnings.warn(f"{error} The model is fitted again.", stacklevel=3)
+        return None
+    fit = replace(Fit._restore(tree, record, problem.trials), model=problem.model)  # its name may have been reused
+    ml = PointFit(frame_from_json(record["ml"]), fit.model, fit.trials, "ml")
+    mode = PointFit(frame_from_json(record["map"]), fit.model, fit.trials, "map")
+    tables = {name: frame_from_json(table) for name, table in record["criteria_tables"].items()}
+    return Entry(ml, mode, fit, Criteria(**record["criteria"], **tables))
+
+
+def save(path: Path | None, entry: Entry) -> None:
+    """Write one file, whole or not at all. `bayescat.load` opens it as a `Fit`."""
+    if path is None:
+        return
+    tables = {name: value for name, value in vars(entry.criteria).items() if isinstance(value, pd.DataFrame)}
+    record = {
+        **entry.fit._record(),
+        "trials": _storage.trials_to_json(entry.fit.trials),
+        "cached_as": path.name,
+        "ml": frame_to_json(entry.ml.table),
+        "map": frame_to_json(entry.map.table),
+        "criteria": {name: value for name, value in vars(entry.criteria).items() if name not in tables},
+        "criteria_tables": {name: frame_to_json(table) for name, table in tables.items()},
+    }
+    try:
+        _storage.write(path, "fit", entry.fit.idata.copy(), record)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OSError(f"Cannot keep the fit in {path.parent}: {reason}. The earlier fits there are whole.") from error
+
+
+def _behaviour(problem: Problem) -> list[Any]:
+    """Describe what a custom model computes. Its source would miss a change in a helper or a global that it uses."""
+    arguments, outputs = problem._likelihood_graph()
+    coordinates, fixed, constants, params = problem._symbols()
+    own = symbols(problem._by_subject, rows=True)
+    quantities = problem.quantities(params, constants | own)
+    reported = _graph([coordinates, *fixed.values(), *constants.values(), *own.values()], [q.value for q in quantities])
+    declared = [vars(parameter) for parameter in problem.model.parameters(problem.trials)]
+    declared += [{**vars(quantity), "value": None} for quantity in quantities]
+    arrays = [problem.rows.inputs, problem.row_of_trial, problem.constants, problem.fixed]
+    return [_graph(arguments, outputs), reported, problem.alternatives, _value([declared, arrays])]
+
+
+def _graph(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> list[Any]:
+    numbers = {variable: position for position, variable in enumerate(inputs)}
+
+    def refer(variable: Variable) -> Any:
+        if isinstance(variable, Constant | SharedVariable):
+            return _value(variable.data if isinstance(variable, Constant) else variable.get_value())
+        return numbers.setdefault(variable, len(numbers)), str(variable.type)
+
+    steps = [[_value(n.op), *map(refer, n.inputs), *map(refer, n.outputs)] for n in toposort(outputs)]
+    return [steps, [refer(output) for output in outputs]]
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, Op):
+        kind = type(value)
+        if isinstance(value, FromFunctionOp) or kind.__module__.split(".")[0] not in ("pytensor", "pymc", "bayescat"):
+            raise ModelError(f"a change in the code of its operation {value} could not be seen.")
+        parts = [getattr(value, name) for name in (*getattr(value, "__props__", ()), "info") if hasattr(value, name)]
+        inner = _graph(value.inner_inputs, value.inner_outputs) if isinstance(value, HasInnerGraph) else None
+        return [kind.__module__, kind.__qualname__, str(value), _value(parts), inner]
+    if isinstance(value, Mapping):
+        return [[str(name), _value(item)] for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        return [_value(item) for item in value]
+    return joblib.hash(value)
