@@ -14,6 +14,8 @@ _HOMES = {
     "comparison.result": ["Comparison", "load"],
     "comparison.run": ["compare", "compare_metrics"],
     "comparison.sensitivity": ["prior_sensitivity"],
+    "comparison.strategy": ["Strategies", "strategies"],
+    "data.designs": ["Design"],
     "data.example": ["example_trials"],
     "data.read": ["read_trials"],
     "data.summary": ["DataSummary", "describe"],

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from numbers import Integral
 from operator import eq
+from typing import Any
 
 
 class BayescatError(ValueError):
@@ -44,7 +46,14 @@ def _choices(name: object, known: Iterable[object]) -> str:
     """Say what could stand in place of an unknown name."""
     texts = {str(item).casefold(): item for item in known}
     wanted = str(name).strip().casefold()
-    close = get_close_matches(wanted, texts, n=2)
+    close = get_close_matches(wanted, texts, n=6)
     best = max(close, key=lambda text: sum(map(eq, text, wanted)), default=None)
     hint = "" if best is None else f"Did you mean {texts[best]!r}? "
     return f"{hint}Choose from: {_listing(map(repr, texts.values()), 30) or 'none'}."
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    """Check a count that the user gave."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BayescatError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

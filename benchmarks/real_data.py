@@ -128,7 +128,9 @@ def dots() -> bool:
         bc.Prototype(memory=memory, fixed=equal),
         bc.GCM(memory=memory, fixed=equal),
     ]
-    result = bc.compare(bc.Trials(frame[frame["phase"] == "test"], dims), models, draws=500, tune=200, seed=1, progress=False)
+    result = bc.compare(
+        bc.Trials(frame[frame["phase"] == "test"], dims), models, draws=500, tune=200, seed=1, progress=False
+    )
     print(result.table[_SHOWN].round(3).to_string(), result.fits["shape-density"], sep="\n\n")
     return bool(result.table["converged"].all())
 

@@ -11,7 +11,7 @@ from pytensor.compile.mode import Mode, get_mode
 from pytensor.link.numba.dispatch.basic import numba_njit
 from pytensor.link.numba.linker import NumbaLinker
 
-from bayescat.errors import BayescatError
+from bayescat.errors import whole_number
 from bayescat.models._links import Tensor
 
 
@@ -56,10 +56,3 @@ def usable_cores(cores: int | None) -> int:
     if cores is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return whole_number("cores", cores, 1)
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    """Check a count that the user gave."""
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < least:
-        raise BayescatError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
