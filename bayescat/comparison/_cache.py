@@ -90,8 +90,8 @@ def load(path: Path | None, problem: Problem) -> Entry | None:
         warnings.warn(f"{error} The model is fitted again.", stacklevel=3)
         return None
     fit = replace(Fit._restore(tree, record, problem.trials), model=problem.model)  # its name may have been reused
-    ml = PointFit(frame_from_json(record["ml"]), fit.model, fit.trials, "ml")
-    mode = PointFit(frame_from_json(record["map"]), fit.model, fit.trials, "map")
+    ml = PointFit._restore(record["ml"], fit.model, fit.trials, "ml")
+    mode = PointFit._restore(record["map"], fit.model, fit.trials, "map")
     tables = {name: frame_from_json(table) for name, table in record["criteria_tables"].items()}
     return Entry(ml, mode, fit, Criteria(**record["criteria"], **tables))
 
@@ -105,8 +105,8 @@ def save(path: Path | None, entry: Entry) -> None:
         **entry.fit._record(),
         "trials": _storage.trials_to_json(entry.fit.trials),
         "cached_as": path.name,
-        "ml": frame_to_json(entry.ml.table),
-        "map": frame_to_json(entry.map.table),
+        "ml": entry.ml._record(),
+        "map": entry.map._record(),
         "criteria": {name: value for name, value in vars(entry.criteria).items() if name not in tables},
         "criteria_tables": {name: frame_to_json(table) for name, table in tables.items()},
     }

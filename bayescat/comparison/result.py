@@ -66,7 +66,7 @@ class Comparison(Shown):
         for position, (key, fit) in enumerate(self.fits.items()):
             group = f"fit_{key if isinstance(key, str) and key.isascii() and key.isidentifier() else position}"
             tree[group] = fit.idata.copy()
-            points = {"ml": frame_to_json(self.ml[key].table), "map": frame_to_json(self.map[key].table)}
+            points = {"ml": self.ml[key]._record(), "map": self.map[key]._record()}
             fits.append({"key": key, "group": group, **fit._record(), **points})
         record = {
             "table": frame_to_json(self.table),
@@ -88,8 +88,8 @@ class Comparison(Shown):
             idata = tree[each["group"]].copy()
             idata.name = None
             fits[key] = Fit._restore(idata, each, own)  # type: ignore[arg-type]
-            ml[key] = PointFit(frame_from_json(each["ml"]), fits[key].model, own, "ml")
-            mode[key] = PointFit(frame_from_json(each["map"]), fits[key].model, own, "map")
+            ml[key] = PointFit._restore(each["ml"], fits[key].model, own, "ml")
+            mode[key] = PointFit._restore(each["map"], fits[key].model, own, "map")
         errors = {key if by is None else tuple(key): text for key, text in record["errors"]}
         return cls(
             frame_from_json(record["table"]), frame_from_json(record["by_subject"]), fits, ml, mode, errors, trials, by

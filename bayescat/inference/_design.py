@@ -124,18 +124,23 @@ def within_subjects(trials: Trials, variables: Iterable[str]) -> list[str]:
     return [name for name in variables if trials._frame[name].groupby(trials.subject_index).nunique().max() > 1]
 
 
+def factor_variables(designs: Iterable[Design]) -> set[str]:
+    """Return the variables whose values are levels, not amounts."""
+    return {
+        str(variable)
+        for spec in (each.effects._spec for each in designs if each.effects.names)
+        for factor in spec.factor_contrasts
+        for variable in spec.factor_variables[factor]
+    }
+
+
 def grid(frame: pd.DataFrame, designs: Iterable[Design], given: Mapping[str, Any] | None = None) -> pd.DataFrame:
     """Cross the values at which results are reported.
 
     They are a variable's levels or, for a covariate with many values, its quartiles.
     """
     given = given or {}
-    factors = {
-        str(variable)
-        for spec in (each.effects._spec for each in designs if each.effects.names)
-        for factor in spec.factor_contrasts
-        for variable in spec.factor_variables[factor]
-    }
+    factors = factor_variables(designs)
     values = {}
     for name, column in frame.items():
         many = column.nunique() > _MAX_LEVELS and name not in factors

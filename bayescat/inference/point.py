@@ -1,7 +1,8 @@
 """Maximum-likelihood and MAP fits, one subject at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -14,10 +15,12 @@ from bayescat.errors import _listing
 from bayescat.inference._compile import whole_number
 from bayescat.inference._design import describe
 from bayescat.inference._optimise import Optimum, Space, Subject, optimise
+from bayescat.inference._pooling import Role
 from bayescat.inference._problem import Problem
+from bayescat.inference._storage import frame_from_json, frame_to_json
 from bayescat.models.base import Model
 from bayescat.models.catalogue import check_applies, resolve
-from bayescat.models.parameter import _elements
+from bayescat.models.parameter import Quantity, _elements
 
 _SEPARATED = "no finite estimate: the responses are separated perfectly, and log_lik is the limit"
 _UNSETTLED = "the optimiser did not settle"
@@ -50,6 +53,27 @@ class PointFit(Shown):
     model: Model
     trials: Trials
     method: Literal["ml", "map"]
+    # For each level of the split, the estimates as one draw of the variables of pooling="none".
+    _values: Sequence[Mapping[str, np.ndarray]] = ()
+
+    @property
+    def _by(self) -> str | None:
+        return self.table.index.names[1] if self.table.index.nlevels > 1 else None
+
+    @cached_property
+    def _problems(self) -> dict[Any, Problem]:
+        return _problems(self.trials, self.model, self.method, self._by)
+
+    def _record(self) -> dict[str, Any]:
+        values = [{name: array.tolist() for name, array in each.items()} for each in self._values]
+        return {**frame_to_json(self.table), "values": values}
+
+    @classmethod
+    def _restore(
+        cls, record: Mapping[str, Any], model: Model, trials: Trials, method: Literal["ml", "map"]
+    ) -> "PointFit":
+        values = [{name: np.array(nested) for name, nested in each.items()} for each in record.get("values", ())]
+        return cls(frame_from_json(record), model, trials, method, values)
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         table = self.table
@@ -113,15 +137,21 @@ def _fit(
     model = resolve(model)
     check_applies(model, trials)
     settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0)
+    problems = _problems(trials, model, method, by)
+    tables, values = zip(*(_table(problem, *settings) for problem in problems.values()), strict=True)
     if by is None:
-        return PointFit(_table(Problem(trials, model, with_priors=method == "map"), *settings), model, trials, method)
-    problems = {level: Problem(part, model, with_priors=method == "map") for level, part in trials._split(by).items()}
-    table = pd.concat({level: _table(problem, *settings) for level, problem in problems.items()}, names=[by])
+        return PointFit(tables[0], model, trials, method, values)
+    table = pd.concat(dict(zip(problems, tables, strict=True)), names=[by])
     order = np.argsort([trials.subjects.index(subject) for _, subject in table.index], kind="stable")
-    return PointFit(table.swaplevel().iloc[order], model, trials, method)
+    return PointFit(table.swaplevel().iloc[order], model, trials, method, values)
 
 
-def _table(problem: Problem, with_prior: bool, starts: int, seed: int) -> pd.DataFrame:
+def _problems(trials: Trials, model: Model, method: str, by: str | None) -> dict[Any, Problem]:
+    parts = {None: trials} if by is None else trials._split(by)
+    return {level: Problem(part, model, with_priors=method == "map") for level, part in parts.items()}
+
+
+def _table(problem: Problem, with_prior: bool, starts: int, seed: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     space = Space(problem, with_prior)
     with threadpool_limits(1):  # BLAS threads only spin on problems this small
         subjects, optima = optimise(space, starts, seed)
@@ -144,7 +174,23 @@ def _table(problem: Problem, with_prior: bool, starts: int, seed: int) -> pd.Dat
         "n": n,
         "note": notes,
     }
-    return pd.DataFrame(columns, index=pd.Index(problem.trials.subjects, name="subject", tupleize_cols=False))
+    index = pd.Index(problem.trials.subjects, name="subject", tupleize_cols=False)
+    return pd.DataFrame(columns, index=index), _as_draw(space, optima)
+
+
+def _as_draw(space: Space, optima: list[Optimum]) -> dict[str, np.ndarray]:
+    """State the optima on the link scale, where they do not depend on the default priors."""
+    points = np.array([best.point for best in optima])
+    values = {"alternative": np.array([[best.alternative for best in optima]])} if space.problem.alternatives else {}
+    for block, terms, part in zip(space.problem.blocks, space.terms, space.parts, strict=True):
+        steps = points[:, part].reshape(len(optima), -1, block.size) * block.scale
+        found = {Role.MU if block.shared else Role.SUBJECT: block.location + steps[:, 0]}
+        if terms.widths is not None and terms.names:
+            found[Role.EFFECT if block.shared else Role.SUBJECT_EFFECT] = steps[:, 1:] / terms.widths[:, None]
+        for role, value in found.items():
+            value = value[:1] if block.shared else value[None]
+            values[f"{block.stem}_{role.value}"] = value if block.elements else value[..., 0]
+    return values
 
 
 def _count(space: Space, matrix: np.ndarray, shared: bool) -> int:
@@ -181,14 +227,19 @@ def _estimates(space: Space, optima: list[Optimum]) -> dict[str, Any]:
     cells, subject = problem.subject_grid
     points = np.array([best.point for best in optima])[subject]
     coordinates = space.origin + np.einsum("cpu,cu->cp", space.matrix(cells), points)
+    quantities = problem.report(coordinates, subject, (len(optima), len(problem.occasions)))
+    return quantity_columns(problem, quantities, [best.alternative for best in optima])
+
+
+def quantity_columns(problem: Problem, quantities: Sequence[Quantity], chosen: Sequence[int]) -> dict[str, Any]:
+    """Lay out quantities of shape (subjects, occasions, ...) and each subject's alternative as a table's columns."""
     occasions = [f" ({text})" if text else "" for text in describe(problem.occasions) or [""]]
-    chosen = [best.alternative for best in optima]
     columns: dict[str, Any] = {"alternative": [problem.alternatives[a] for a in chosen]} if problem.alternatives else {}
-    for quantity in problem.report(coordinates, subject, (len(optima), len(occasions))):
+    for quantity in quantities:
         labels = [f"[{label}]" for label in _elements(quantity.axis, problem.trials)] or [""]
-        values = quantity.value.reshape(len(optima), len(occasions), len(labels))
+        values = quantity.value.reshape(len(chosen), len(occasions), len(labels))
         if quantity.used is not None:
-            values = np.where(np.asarray(quantity.used)[chosen][:, None, :], values, np.nan)
+            values = np.where(np.asarray(quantity.used)[list(chosen)][:, None, :], values, np.nan)
         for e, label in enumerate(labels):
             varies = not np.allclose(values[:, :1, e], values[:, :, e], rtol=1e-12, atol=0, equal_nan=True)
             for o, occasion in enumerate(occasions if varies else [""]):
