@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 import pytensor.tensor as pt
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 
 from bayescat.inference._blocks import Block
 from bayescat.inference._compile import interpreted
@@ -158,11 +158,18 @@ def climb(objective: Objective, start: np.ndarray, free: np.ndarray, reach: np.n
 
     if not free.any():
         return Optimum(point, objective(point)[0])
-    tolerance = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000} if fine else {"ftol": 1e-8, "maxiter": 200}
-    bounds = np.column_stack([-reach[free], reach[free]])
-    result = minimize(loss, start[free], jac=True, method="L-BFGS-B", bounds=bounds, options=tolerance | {"maxcor": 20})
-    value = -loss(result.x)[0]
-    return Optimum(point, value)
+    # Within bounds, L-BFGS-B's first step is the whole gradient, which can land on a plateau. In these units it is 1.
+    unit = max(float(np.linalg.norm(loss(start[free])[1])), 1.0) ** -0.5
+
+    def scaled(part: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(unit * part)
+        return value, unit * gradient
+
+    options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000} if fine else {"ftol": 1e-8, "gtol": 1e-5, "maxiter": 200}
+    options |= {"gtol": options["gtol"] * unit, "maxcor": 20}
+    bounds = Bounds(-reach[free] / unit, reach[free] / unit)
+    result = minimize(scaled, start[free] / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    return Optimum(point, -scaled(result.x)[0])
 
 
 def polish(objective: Objective, best: Optimum, free: np.ndarray, reach: np.ndarray) -> Optimum:
