@@ -11,6 +11,7 @@ _HOMES = {
     "comparison.checks": ["Checks", "check"],
     "comparison.criteria": ["Criteria", "loo"],
     "comparison.likelihood_ratio": ["GSquared", "nested_test", "saturated_test"],
+    "comparison.recovery": ["Recovery", "recover"],
     "comparison.result": ["Comparison", "load"],
     "comparison.run": ["compare", "compare_metrics"],
     "comparison.sensitivity": ["prior_sensitivity"],

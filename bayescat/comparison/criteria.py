@@ -1,14 +1,16 @@
-"""WAIC and PSIS-LOO for a new trial from the same subjects, computed one subject at a time."""
+"""WAIC and PSIS-LOO, computed one subject at a time."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
 from bayescat._display import Shown, plural
+from bayescat.comparison._subjects import check_target, subject_terms
 from bayescat.errors import BayescatError
 from bayescat.inference._compile import usable_cores
 from bayescat.inference._draws import responses
@@ -16,6 +18,8 @@ from bayescat.inference.posterior import Fit
 
 TERMS = ["elpd_waic", "p_waic", "elpd_loo", "p_loo"]
 QUESTION = "how well a model predicts a new trial from these same subjects, not a new subject"
+QUESTIONS = {"trial": QUESTION, "subject": "how well a model predicts all the responses of a new subject"}
+UNITS = {"trial": "response", "subject": "subject"}
 
 # Ranges of a trial's log-likelihood over the draws. Below the first there is no tail to smooth. Below the
 # second no importance weight is three times another, so a large Pareto k would be a false alarm.
@@ -39,6 +43,9 @@ class Criteria(Shown):
     pointwise : pandas.DataFrame
         One row per response: its ``subject``, its ``row`` in the trials, its share of the four sums above,
         ``pareto_k``, which is 0 where the term hardly varies, and ``pareto_k_bad``.
+    target : {"trial", "subject"}
+        What is left out. For "subject", WAIC is blank and `pointwise` has a row per subject, which says whether
+        they were ``refitted``. `pareto_k_bad` then counts those whose refit did not settle the score either.
     """
 
     elpd_loo: float
@@ -49,21 +56,34 @@ class Criteria(Shown):
     pareto_k_bad: int
     converged: bool
     pointwise: pd.DataFrame
+    target: Literal["trial", "subject"] = "trial"
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         table = pd.DataFrame([{name: value for name, value in vars(self).items() if name != "pointwise"}], [""])
-        notes = [f"elpd says {QUESTION}. Higher is better."]
+        table, unit = table.dropna(axis=1), UNITS[self.target]
+        notes = [f"elpd says {QUESTIONS[self.target]}. Higher is better."]
         if not self.converged:
             notes.append("WARNING: the fit did not converge. Do not report these numbers.")
         if self.pareto_k_bad:
-            notes.append(f"WARNING: LOO is unreliable for {plural(self.pareto_k_bad, 'response')}.")
-        return f"LOO and WAIC over {len(self.pointwise):,} responses", [table], notes
+            notes.append(f"WARNING: LOO is unreliable for {plural(self.pareto_k_bad, unit)}.")
+        return f"Predictive accuracy over {plural(len(self.pointwise), unit)}", [table], notes
 
 
-def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
-    """Estimate how well a fit predicts a new trial, by PSIS-LOO and by WAIC (Vehtari, Gelman & Gabry, 2017).
+def loo(
+    fit: Fit, *, target: Literal["trial", "subject"] = "trial", cores: int | None = None, progress: bool = True
+) -> Criteria:
+    """Estimate how well a fit predicts new data, by PSIS-LOO and by WAIC (Vehtari, Gelman & Gabry, 2017).
 
-    The unit left out is one response, also in count data.
+    Parameters
+    ----------
+    fit : Fit
+    target : {"trial", "subject"}
+        "trial" leaves out one response, also in count data. "subject" leaves out a whole subject and integrates
+        over their parameters. Where Pareto k says that this is unreliable, the model is refitted without them.
+    cores : int, optional
+        By default, all.
+    progress : bool
+        Announce each refit.
 
     Examples
     --------
@@ -74,6 +94,15 @@ def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
     """
     if not isinstance(fit, Fit):
         raise BayescatError(f"loo needs the result of bayescat.fit, not {type(fit).__name__}.")
+    check_target(target, fit.trials, fit.pooling)
+    cores = usable_cores(cores)
+    terms = _trial_terms(fit, cores) if target == "trial" else subject_terms(fit, cores, progress)
+    sums = {name: float(terms[name].sum(skipna=False)) for name in TERMS}
+    bad, se = int(terms["pareto_k_bad"].sum()), standard_error(terms["elpd_loo"])
+    return Criteria(**sums, se=se, pareto_k_bad=bad, converged=fit.converged, pointwise=terms, target=target)
+
+
+def _trial_terms(fit: Fit, cores: int) -> pd.DataFrame:
     trials, posterior = fit.trials, fit._posterior
 
     def one(subject: int) -> pd.DataFrame:
@@ -81,20 +110,18 @@ def loo(fit: Fit, *, cores: int | None = None) -> Criteria:
         return pointwise_terms(log_lik).set_axis(distinct)
 
     parts = [one(0)]  # alone, since it may have to compile
-    with ThreadPoolExecutor(usable_cores(cores)) as pool:
+    with ThreadPoolExecutor(cores) as pool:
         parts += pool.map(one, range(1, len(trials.subjects)))
     row, label = responses(trials)
     terms = pd.concat(parts).loc[fit._problem.row_of_trial[row] * len(trials.labels) + label].reset_index(drop=True)
     terms.insert(0, "subject", pd.Index(trials.subjects)[trials.subject_index[row]])
     terms.insert(1, "row", row)
-    sums = {name: float(terms[name].sum(skipna=False)) for name in TERMS}
-    bad, se = int(terms["pareto_k_bad"].sum()), standard_error(terms["elpd_loo"])
-    return Criteria(**sums, se=se, pareto_k_bad=bad, converged=fit.converged, pointwise=terms)
+    return terms
 
 
 def standard_error(terms: pd.Series | np.ndarray) -> float:
-    """The standard error of a sum over responses."""
-    return float(np.sqrt(len(terms) * np.var(np.asarray(terms), ddof=min(1, len(terms) - 1))))
+    """The standard error of a sum of terms. One term has none."""
+    return float(np.sqrt(len(terms) * np.var(np.asarray(terms), ddof=1))) if len(terms) > 1 else np.nan
 
 
 def pointwise_terms(log_lik: np.ndarray) -> pd.DataFrame:

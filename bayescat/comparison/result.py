@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 import xarray as xr
 
 from bayescat._display import Shown, plural
-from bayescat.comparison.criteria import QUESTION
+from bayescat.comparison.criteria import QUESTIONS, UNITS
 from bayescat.data.trials import Trials
 from bayescat.errors import FileFormatError, _listing
 from bayescat.inference import _storage
@@ -49,6 +49,9 @@ class Comparison(Shown):
     by : str or None
         The column by which the trials were split. If there is one, its level comes first in the tables'
         indexes, and the mappings' keys are (level, name).
+    target : {"trial", "subject"}
+        What LOO predicts. For "subject", WAIC is blank, and ``se``, ``dse``, ``weight`` and ``pareto_k_bad``
+        are over subjects.
     """
 
     table: pd.DataFrame
@@ -59,6 +62,7 @@ class Comparison(Shown):
     errors: Mapping[Any, str]
     trials: Trials
     by: str | None = None
+    target: Literal["trial", "subject"] = "trial"
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one netCDF file that `bayescat.load` restores whole. Each fit is a group that ArviZ can use."""
@@ -75,6 +79,7 @@ class Comparison(Shown):
             "errors": list(self.errors.items()),
             "trials": _storage.trials_to_json(self.trials),
             "by": self.by,
+            "target": self.target,
         }
         _storage.write(path, "comparison", tree, record)
 
@@ -91,9 +96,8 @@ class Comparison(Shown):
             ml[key] = PointFit._restore(each["ml"], fits[key].model, own, "ml")
             mode[key] = PointFit._restore(each["map"], fits[key].model, own, "map")
         errors = {key if by is None else tuple(key): text for key, text in record["errors"]}
-        return cls(
-            frame_from_json(record["table"]), frame_from_json(record["by_subject"]), fits, ml, mode, errors, trials, by
-        )
+        table, by_subject = frame_from_json(record["table"]), frame_from_json(record["by_subject"])
+        return cls(table, by_subject, fits, ml, mode, errors, trials, by, record["target"])
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         pooling = next(iter(self.fits.values())).pooling
@@ -109,9 +113,10 @@ class Comparison(Shown):
         shown = self.table.copy()
         for name, form in formats.items():
             shown[name] = ["-" if pd.isna(value) else form.format(value) for value in shown[name]]
+        criteria = "WAIC and LOO say" if self.target == "trial" else "LOO says"
         notes = [
             "Lower is better for aic, bic and aic_map, which sum each subject's separate fit.",
-            f"Higher is better for log_lik and elpd. WAIC and LOO say {QUESTION}.",
+            f"Higher is better for log_lik and elpd. {criteria} {QUESTIONS[self.target]}.",
             "elpd_diff is LOO's gap to the best model, dse its standard error: within 2 dse, a gap is weak evidence.",
         ]
         return title, [shown[scores], shown[checks]], [*notes, *self._cautions()]
@@ -124,9 +129,8 @@ class Comparison(Shown):
                 problems = "; ".join(fit.diagnostics.problems)
                 found.append(f"WARNING: {self._name(key)} did not converge: {problems}. Do not report its elpd.")
             if bad := int(self.table.loc[key, "pareto_k_bad"]):
-                found.append(
-                    f"WARNING: LOO of {self._name(key)} is unreliable for {plural(bad, 'response')} (Pareto k)."
-                )
+                units = plural(bad, UNITS[self.target])
+                found.append(f"WARNING: LOO of {self._name(key)} is unreliable for {units} (Pareto k).")
             for table in (self.ml[key].table, self.map[key].table):
                 for note, rows in table[~table["converged"]].groupby("note"):
                     flagged.setdefault((_listing(rows.index), str(note)), []).append(self._name(key))

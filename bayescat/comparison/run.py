@@ -10,6 +10,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from bayescat.comparison import _cache, _tables
+from bayescat.comparison._subjects import check_target
 from bayescat.comparison.criteria import loo
 from bayescat.comparison.result import Comparison
 from bayescat.data.trials import Trials
@@ -32,6 +33,7 @@ def compare(
     pooling: Literal["partial", "none", "complete"] = "partial",
     *,
     by: str | None = None,
+    target: Literal["trial", "subject"] = "trial",
     draws: int = 1000,
     tune: int = 300,
     chains: int = 4,
@@ -53,6 +55,8 @@ def compare(
         their options.
     by : str, optional
         A column, such as a block or session, whose levels are compared as separate data sets.
+    target : {"trial", "subject"}
+        What LOO predicts: a new trial from these subjects, or all the responses of a new subject. See `loo`.
     pooling, draws, tune, chains, seed, target_accept, cores, progress
         As for `fit`. Each posterior is the one that `fit` gives with these settings.
     cache : path, optional
@@ -74,6 +78,8 @@ def compare(
     )
     check_trials(trials)
     parts = {None: trials} if by is None else trials._split(by)
+    for part in parts.values():
+        check_target(target, part, pooling)
 
     def key(level: Any, name: str) -> Any:
         return name if by is None else (level, name)
@@ -91,7 +97,7 @@ def compare(
     for at, failure in failures.items() if jobs else ():
         warnings.warn(f"{key(*at)} is left out: {failure}", stacklevel=2)
 
-    kept = _cache.Cache(cache, settings | {"seed": None} if seed is None else settings)
+    kept = _cache.Cache(cache, settings | {"seed": seed and settings["seed"], "target": target})
     entries: dict[Any, dict[str, _tables.Entry]] = {level: {} for level in parts}
     for count, ((level, name), (problem, pooled)) in enumerate(jobs.items(), start=1):
         path = kept.path(problem, pooled)
@@ -103,7 +109,7 @@ def compare(
             try:
                 points = fit_ml(problem.trials, problem.model), fit_map(problem.trials, problem.model)
                 fit = run(problem, pooled, settings, cores, progress)
-                entry = _tables.Entry(*points, fit, loo(fit, cores=cores))
+                entry = _tables.Entry(*points, fit, loo(fit, target=target, cores=cores, progress=progress))
             except Exception as error:  # whatever went wrong, the other models' fits are worth keeping
                 failures[level, name] = error
                 warnings.warn(f"{key(level, name)} failed: {error}", stacklevel=2)
@@ -121,7 +127,7 @@ def compare(
     errors = {key(*at): str(e) if isinstance(e, BayescatError) else repr(e) for at, e in failures.items()}
     for fit in fits.values():
         fit._warn()
-    return Comparison(table, by_subject, fits, ml, mode, errors, trials, by)
+    return Comparison(table, by_subject, fits, ml, mode, errors, trials, by, target)
 
 
 def _named(models: Sequence[str | Model] | Mapping[str, str | Model]) -> dict[str, Model]:

@@ -19,6 +19,7 @@ from bayescat.data import _columns
 from bayescat.data.trials import Trials
 from bayescat.errors import BayescatError, ConvergenceWarning, DataError, ModelError, _choices, _listing, whole_number
 from bayescat.inference._evidence import check_separate, evidence
+from bayescat.inference._importance import MAX_K, MAX_SE
 from bayescat.inference._jobs import check_workers, run_jobs
 from bayescat.inference._optimise import Space
 from bayescat.inference._problem import Problem
@@ -28,7 +29,6 @@ from bayescat.models.catalogue import check_trials
 
 _RESERVED = ("best", "strategy", "family", "bic_best", "converged", "undecided")
 _PER_JOB = 8  # subjects
-_MAX_SE, _MAX_K = 0.05, 0.7
 _OUT_OF_REACH = 15.0  # a log Bayes factor that no Monte Carlo error could close
 
 
@@ -161,7 +161,7 @@ def strategies(
             for first in range(0, len(part.subjects), _PER_JOB):
                 subjects = range(len(part.subjects))[first : first + _PER_JOB]
                 jobs[level, name, first] = partial(marginal_likelihoods, part, model, subjects, [seed, position])
-    done = dict(run_jobs(jobs, cores, client, progress, "Strategies"))
+    done = dict(run_jobs(jobs.items(), len(jobs), cores, client, progress, "Strategies"))
 
     def gathered(level: Any, name: str) -> pd.DataFrame:
         chunks = [done[key] for key in jobs if key[:2] == (level, name) and key[2] is not None]
@@ -202,7 +202,7 @@ def marginal_likelihoods(trials: Trials, model: Model, subjects: Sequence[int], 
     rows = [evidence(space, s, np.random.default_rng([*seed, crc32(model.name.encode()), s])) for s in subjects]
     index = pd.Index(trials.subjects, name="subject", tupleize_cols=False)[list(subjects)]
     table = pd.DataFrame(rows, index).set_axis(["log_marginal", "mcse", "pareto_k"], axis=1)
-    return table.assign(converged=(table["mcse"] <= _MAX_SE) & (table["pareto_k"] <= _MAX_K))
+    return table.assign(converged=(table["mcse"] <= MAX_SE) & (table["pareto_k"] <= MAX_K))
 
 
 def _bic(trials: Trials, model: Model) -> pd.DataFrame:

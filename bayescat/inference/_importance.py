@@ -13,7 +13,8 @@ _DF = 6  # tails heavier than any posterior's under a normal prior
 _DEFENSIVE = 0.06  # the share of draws that always comes from the prior's region
 _PILOT, _FINAL = 1024, 2048  # draws in a round
 _WANTED = 0.02  # the standard error of the log integral at which drawing stops
-_MAX_PILOTS, _MAX_FINALS = 6, 8
+_MAX_PILOTS, _MAX_FINALS, _MAX_TRIES = 6, 8, 3
+MAX_SE, MAX_K = 0.05, 0.7  # beyond these an integral is unreliable
 
 
 class Component(NamedTuple):
@@ -53,13 +54,19 @@ def integrate(
         if _effective(log_weights) > 0.5 * len(points):
             break
         mixture = _refit(mixture, points, log_weights, rng)
-    log_weights = np.empty(0)
-    for _ in range(_MAX_FINALS):
-        log_weights = np.append(log_weights, weighted_draws(mixture, _FINAL)[1])
-        se = np.sqrt(max(1 / _effective(log_weights) - 1 / len(log_weights), 0))
-        if se < _WANTED:
+    for _ in range(_MAX_TRIES):
+        points, log_weights = np.empty((0, size)), np.empty(0)
+        for _ in range(_MAX_FINALS):
+            more = weighted_draws(mixture, _FINAL)
+            points, log_weights = np.vstack([points, more[0]]), np.append(log_weights, more[1])
+            se = np.sqrt(max(1 / _effective(log_weights) - 1 / len(log_weights), 0))
+            if se < _WANTED:
+                break
+        k = smoothed(log_weights)[1]
+        if k <= MAX_K and se <= MAX_SE:
             break
-    return Integral(float(logsumexp(log_weights) - np.log(len(log_weights))), float(se), smoothed(log_weights)[1])
+        mixture = _refit(mixture, points, log_weights, rng)  # these draws found what the pilots had missed
+    return Integral(float(logsumexp(log_weights) - np.log(len(log_weights))), float(se), k)
 
 
 def smoothed(log_weights: np.ndarray) -> tuple[np.ndarray, float]:
