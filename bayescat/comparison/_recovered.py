@@ -80,7 +80,7 @@ def plan(won: pd.DataFrame, groups_won: pd.DataFrame, converged: pd.Series, size
         own = table.columns.get_indexer(table.index.get_level_values("true_model"))
         return pd.Series(np.where(own < 0, np.nan, table.to_numpy()[np.arange(len(table)), own]), table.index)
 
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for name, table in (("subject", won), ("group", groups_won)):
         shares = correct(table).groupby([*levels, "replication"], sort=False).mean().groupby(levels, sort=False)
         columns |= {f"{name}_correct": shares.mean(), f"{name}_se": shares.sem()}

@@ -69,7 +69,7 @@ def subject_terms(fit: Fit, cores: int, progress: bool) -> pd.DataFrame:
 
 
 def _without(fit: Fit, subject: int, cores: int) -> Fit:
-    """Refit without a subject's responses. Their trials stay, since the priors and the parameters are scaled to them."""
+    """Refit without a subject's responses. Their trials stay, since priors and parameters are scaled to them."""
     problem = Problem(fit.trials, fit.model, fit.pooling)
     kept = problem.cell_subject[problem.rows.cell] != subject
     problem.rows = replace(problem.rows, counts=problem.rows.counts * kept[:, None])

@@ -173,7 +173,7 @@ def recover(
     sampler = check_settings(draws, tune, chains, seed, None) if criterion == "loo" else {}
     given = {"n_subjects": _sizes("n_subjects", n_subjects), "n_trials": _sizes("n_trials", n_trials)}
     repeats = range(1, whole_number("replications", replications, 1) + 1)
-    cases = [_Case(*each) for each in product(*given.values(), sources, repeats)]
+    cases = [_Case._make(each) for each in product(*given.values(), sources, repeats)]
 
     def data(case: _Case) -> tuple[Any, pd.DataFrame, int]:
         stream = [seed, case.n_subjects or 0, case.n_trials or 0, crc32(case.true_model.encode()), case.replication]

@@ -81,20 +81,20 @@ class Design(Shown):
         return cls._linear(np.array([1.0, -1.0]) / np.sqrt(2), (7, 17), accuracy, "Information-integration design")
 
     @classmethod
-    def conjunctive(cls, accuracy: float = 0.9) -> Self:
+    def conjunctive(cls, accuracy: float = 0.9) -> "Design":
         """Four round clouds on a square around (50, 50). A is the one at high x and high y, and B the other three."""
 
-        def design(sd: float) -> Self:
+        def design(sd: float) -> Design:
             a, *b = ({"mean": [x, y], "cov": sd**2 * np.eye(2)} for x in (65, 35) for y in (65, 35))
             return cls({"A": a, "B": b}, name="Conjunctive design")
 
         return _with_accuracy(design, accuracy, 1, 1e3)
 
     @classmethod
-    def quadratic(cls, accuracy: float = 0.9) -> Self:
+    def quadratic(cls, accuracy: float = 0.9) -> "Design":
         """A compact cloud, A, inside a wide one, so that the optimal bound is a circle around (50, 50)."""
 
-        def design(sd: float) -> Self:
+        def design(sd: float) -> Design:
             a, b = ({"mean": [50, 50], "cov": each**2 * np.eye(2)} for each in (sd, 18))
             return cls({"A": a, "B": b}, name="Quadratic design")
 
@@ -253,7 +253,7 @@ def _attainable(accuracy: float) -> float:
     return accuracy
 
 
-def _with_accuracy[D: Design](design: Callable[[float], D], accuracy: float, low: float, high: float) -> D:
+def _with_accuracy(design: Callable[[float], Design], accuracy: float, low: float, high: float) -> Design:
     wanted = _attainable(accuracy)
     return design(np.exp(brentq(lambda x: design(np.exp(x)).accuracy - wanted, np.log(low), np.log(high), xtol=1e-5)))
 

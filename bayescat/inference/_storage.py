@@ -108,7 +108,8 @@ def frame_to_json(frame: pd.DataFrame) -> dict[str, Any]:
 def frame_from_json(record: Mapping[str, Any]) -> pd.DataFrame:
     """Invert `frame_to_json`."""
     levels = [_column_from_json(level) for level in record["index"]]
-    frame = pd.concat([_column_from_json(column) for column in record["columns"]], axis=1)
+    columns = [_column_from_json(column) for column in record["columns"]]
+    frame = pd.concat(columns, axis=1) if columns else pd.DataFrame(index=levels[0].index)
     frame.index = pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else pd.Index(levels[0], dtype=levels[0].dtype)
     return frame
 

@@ -152,10 +152,12 @@ def test_each_subject_of_a_mixed_group_gets_their_strategy():
     families = {"rules": ["unidimensional", "conjunctive"]}
     result = bc.strategies(simulated.trials(frame), condition="group", families=families, seed=1, progress=False)
     table, models = result.table, ["guess", "unidimensional", "conjunctive", "glc"]
-    assert table["best"].tolist() == table["bic_best"].tolist() == models
-    assert table["family"].tolist() == ["guess", "rules", "rules", "glc"]
+    assert table["bic_best"].tolist() == models
+    # A rule on one dimension is also a linear bound, so 150 trials leave that subject open.
+    assert table["family"].tolist() == ["guess", "undecided", "rules", "glc"]
     assert table["converged"].all()
     scores = result.evidence["log_marginal"].unstack()[models]
+    assert scores.idxmax(axis=1).tolist() == models
     assert scores.loc["s00", "guess"] == pytest.approx(150 * np.log(0.5))
     np.testing.assert_allclose(table[models], softmax(scores + np.log([2, 1, 1, 2]), axis=1))
     np.testing.assert_allclose(result.families["rules"], table["unidimensional"] + table["conjunctive"])

@@ -1,0 +1,61 @@
+"""Simulation-based calibration (Talts et al., 2018) of the four core hierarchical models.
+
+PyMC draws parameters and responses from the model of `build`, and `fit` samples each data set. If both are right,
+a true value's rank among the posterior's draws is uniform. Name the models to run, or none for all.
+"""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+from joblib import Parallel, delayed
+from scipy.stats import chisquare
+
+import bayescat as bc
+
+SIMULATIONS, SUBJECTS, TRIALS = 100, 4, 40
+KEPT, BINS = 99, 10
+
+
+def ranks(trials: bc.Trials, model: str, truth: dict[str, np.ndarray], seed: int) -> dict[str, float]:
+    """The rank of each group variable, and of the first subject's offsets."""
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):  # they are counted instead
+        fit = bc.fit(trials, model, draws=400, chains=2, seed=seed, cores=1, progress=False)
+    found = {"divergences": float(fit.diagnostics.divergences), "ess": fit.diagnostics.ess_min}
+    for name, true in truth.items():
+        draws = fit.idata["posterior"][name].to_numpy().reshape(-1, *true.shape)
+        rank = (draws[np.arange(KEPT) * len(draws) // KEPT] < true).sum(axis=0)
+        found |= {f"{name}[{i}]": value for i, value in enumerate(np.ravel(rank[0] if name.endswith("_z") else rank))}
+    return found
+
+
+def calibrate(model: str) -> bool:
+    """It passes if no variable's ranks are rejected as uniform at 5%, after Bonferroni's correction."""
+    trials = bc.Design.information_integration().simulate(TRIALS, SUBJECTS, seed=1)
+    built = bc.build(trials, model)
+    prior = pm.sample_prior_predictive(SIMULATIONS, model=built, random_seed=1)
+    jobs = []
+    for i, chosen in enumerate(prior["prior_predictive"]["response"].to_numpy()[0]):
+        data = bc.Trials(trials.frame.assign(response=np.array(trials.labels)[chosen]), trials.dims)
+        truth = {variable.name: prior["prior"][variable.name].to_numpy()[0, i] for variable in built.free_RVs}
+        jobs.append(delayed(ranks)(data, model, truth, i))
+    table = pd.DataFrame(Parallel(-1)(jobs))
+    divergences, ess = table.pop("divergences"), table.pop("ess")
+    counts = table.apply(lambda rank: np.bincount(rank.astype(int) * BINS // (KEPT + 1), minlength=BINS))
+    p = pd.Series(chisquare(counts).pvalue, table.columns)
+    passed = bool(p.min() * len(p) > 0.05)
+    print(
+        f"{model}: {'uniform' if passed else 'NOT UNIFORM'}; {len(p)} variables, smallest p {p.min():.3f} "
+        f"({p.idxmin()}); 90% intervals cover {table.stack().between(5, 94).mean():.1%}; "
+        f"{(divergences > 0).sum()} of {SIMULATIONS} fits diverged; median smallest ESS {ess.median():.0f}\n"
+        f"  share of all ranks in each tenth: {(counts.sum(axis=1) / table.size).round(3).tolist()}",
+        flush=True,
+    )
+    return passed
+
+
+if __name__ == "__main__":
+    results = [calibrate(model) for model in sys.argv[1:] or ("glc", "gqc", "gcm", "dem")]
+    sys.exit(0 if all(results) else 1)
