@@ -18,7 +18,7 @@ _HOMES = {
     "comparison.strategy": ["Strategies", "strategies"],
     "data.designs": ["Design"],
     "data.example": ["example_trials"],
-    "data.read": ["read_trials"],
+    "data.read": ["read_stimuli", "read_trials"],
     "data.summary": ["DataSummary", "describe"],
     "data.trials": ["Trials"],
     "errors": [

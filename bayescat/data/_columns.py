@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ import pandas as pd
 from bayescat.errors import DataError, _choices, _listing
 
 # How spreadsheets, R and MATLAB write an empty cell.
-BLANKS = frozenset({"", "NA", "N/A", "#N/A", "NaN", "nan"})
-_NUMBER = re.compile(r"[+-]?\d+(\.\d*)?")
+BLANKS = frozenset({"", "NA", "N/A", "#N/A", "n/a", "NaN", "nan"})
+_NUMBER = re.compile(r"[+-]?\d+(\.\d*([eE][+-]?\d{1,2})?)?")
 
 
 def name_rows(frame: pd.DataFrame | pd.Series, faulty: Any) -> str:
@@ -41,7 +42,7 @@ def numbers(column: pd.Series) -> np.ndarray:
         found = _listing(dict.fromkeys("a blank" if label(v) is None else repr(str(v)) for v in column[faulty]), 4)
         raise DataError(
             f"Column {column.name!r} must hold finite numbers, but has {found} in {name_rows(column, faulty)}. "
-            "Correct or remove those rows."
+            "Write plain numbers, with one decimal mark and no units or thousands separators, or remove those rows."
         )
     return values
 
@@ -66,6 +67,13 @@ def label(value: Any) -> Any:
         if _NUMBER.fullmatch(value):
             return identifier(float(value))
     return value
+
+
+def cleaned(values: Iterable[Any], clean: Callable[[Any], Any]) -> list[Any]:
+    """Apply `label` or `identifier` to a column, once for each distinct text or whole number."""
+    known = lru_cache(maxsize=None, typed=True)(clean)
+    cells = values.tolist() if isinstance(values, pd.Series) else values
+    return [known(value) if isinstance(value, str | int) else clean(value) for value in cells]
 
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:

@@ -1,50 +1,82 @@
-"""Reading trials from delimited text files."""
+"""Reading trials from a lab's files."""
 
-import csv
-import glob
-import io
-import os
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from bayescat.data._columns import BLANKS
+from bayescat.data import _cells, _columns, _files, _layout, _limits
+from bayescat.data._files import Source
+from bayescat.data._layout import Table, Wanted
 from bayescat.data.trials import Trials
-from bayescat.errors import DataError, _listing
+from bayescat.errors import DataError, _choices, _listing
 
-type Source = str | os.PathLike[str]
-type Rows = dict[int, list[str]]  # cells by line number
+# In lower case, without spaces or punctuation.
+_USUAL = {
+    "subject": [
+        stem + end for stem in ("subject", "subj", "sub", "participant") for end in ("", "id", "nr", "no", "num")
+    ],
+    "category": ["category", "cat"],
+    "response": ["response", "resp", "rsp"],
+}
+# A column with such a name might tell people apart, but is not taken to without being named.
+_PERSONAL = re.compile(r"subj|particip|observer|person|worker|prolific|^(id|[ps]id|pp|ppt|sbj|user|name)(\b|_)", re.I)
 
-# Commas come after semicolons and tabs, because files with those often have decimal commas.
-_SEPARATORS = (";", "\t", ",", " ")
+
+class _Usual(str):
+    """A role's default, which stands for all its usual names. The same word from the user means just that column."""
+
+
+_SUBJECT, _CATEGORY, _RESPONSE = map(_Usual, _USUAL)
 
 
 def read_trials(
     source: Source | Sequence[Source],
     dims: Sequence[str],
-    subject: str | None = "subject",
-    category: str | None = "category",
-    response: str = "response",
+    subject: str | None = _SUBJECT,
+    category: str | None = _CATEGORY,
+    response: str = _RESPONSE,
     *,
     columns: Sequence[str] | None = None,
     labels: Sequence[Any] | None = None,
+    keys: Mapping[Any, Any] | None = None,
     drop_invalid: bool = False,
+    counts: Mapping[Any, str] | None = None,
+    subject_pattern: str | None = None,
+    sheet: str | Sequence[str] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str = "utf-8",
 ) -> Trials:
-    """Read one row per trial from UTF-8 text, separated by commas, semicolons, tabs or spaces.
+    """Read one row per trial from text, Excel, Parquet or MATLAB files.
 
     The header is the first line that names the stimulus and response columns, in any letter case.
-    Titles above it and empty rows are skipped. Errors give line numbers.
+    Titles above it and empty rows are skipped. What is ambiguous is an error, with its line number.
 
     Parameters
     ----------
-    source : path, pattern or sequence of paths
-        A file, or several. If several files have no subject column, each file's name is its subject.
-    columns : sequence of str, optional
-        Names for the columns of a file that has no header.
-    dims, subject, category, response, labels, drop_invalid
+    source : path, pattern, folder or a sequence of them
+        Text may be separated by commas, semicolons, tabs, bars or spaces.
+    subject, category, response : str
+        As for `Trials`. Left out, each is found by its usual names, such as subj, participant, cat, resp and rsp.
+        Without a subject column, each file's name is its subject.
+    dims, labels, keys, drop_invalid
         As for `Trials`.
+    columns : sequence of str, optional
+        Names for the columns of a matrix, or of a file that has no header.
+    counts : mapping, optional
+        For one row per stimulus, in place of `response`: as for `Trials.from_counts`.
+    subject_pattern : str, optional
+        A regular expression whose first group picks the subject out of a file's name, such as ``"sub([0-9]+)"``.
+    sheet : str or sequence of str, optional
+        The worksheet or MATLAB variable, if more than one would fit. Several are read like several files.
+    decimal : {".", ","}, optional
+        The decimal mark. It is needed only if numbers such as 1,234 leave it open.
+    encoding : str
+        That of a text file.
 
     Examples
     --------
@@ -53,128 +85,160 @@ def read_trials(
     >>> len(bc.read_trials("trials.csv", dims=["x", "y"]))
     1200
     """
-    dims = [dims] if isinstance(dims, str) else list(dims)
-    paths, several = _paths(source)
-    roles = [name for name in (subject, category, response) if name is not None]
-    frames = []
-    for path in paths:
-        frame = _read_table(path, [*dims, response], [*dims, *roles], columns, text=roles)
-        if several:
-            frame.index = [f"{line} of {path.name}" for line in frame.index]
-            if subject is not None and subject not in frame:
-                if sum(other.stem == path.stem for other in paths) > 1:
-                    raise DataError(f"Several files are called {path.stem!r}, so their names cannot be subject ids.")
-                frame.insert(0, subject, path.stem)
-        frames.append(frame)
-    for name in roles:
-        lacking = [path.name for path, frame in zip(paths, frames, strict=True) if name not in frame]
-        if 0 < len(lacking) < len(paths):
+    dims = _names(dims)
+    if counts is not None and (not isinstance(counts, Mapping) or keys or labels or drop_invalid):
+        raise DataError("counts maps each label to its column, and does not go with keys, labels or drop_invalid.")
+    given = {"subject": subject, "category": category, "response": None if counts else response}
+    roles = {
+        role: Wanted(role, str(name), _USUAL[role] if isinstance(name, _Usual) else ())
+        for role, name in given.items()
+        if name is not None
+    }
+    numeric = [*(Wanted("dims", dim) for dim in dims), *(Wanted("counts", name) for name in (counts or {}).values())]
+    needed = numeric if counts else [*numeric, roles["response"]]
+    tables = [
+        table
+        for path in _files.find(source)
+        for table in _layout.tables(path, needed, None if columns is None else _names(columns), _names(sheet), encoding)
+    ]
+    _limits.check_responses(sum(len(table.cells) for table in tables), "The files have rows for")
+    names: dict[str, str] = {}
+    frames = [_frame(table, numeric, list(roles.values()), names, decimal) for table in tables]
+    subject, category, chosen = (names.get(role, roles[role].name) if role in roles else None for role in given)
+    for name in (subject, category):
+        lacking = [table for table, frame in zip(tables, frames, strict=True) if name not in frame]
+        if 0 < len(lacking) < len(tables):
             raise DataError(f"Column {name!r} is in some files but not in {_listing(lacking)}. Add or rename it.")
-    table = pd.concat(frames).rename_axis("line")
-    for name in roles:
-        if name in table:
-            table[name] = _integers_if_exact(table[name])
-    return Trials(table, dims, subject, category, response, labels=labels, drop_invalid=drop_invalid)
+    in_files = subject in frames[0]
+    if in_files and subject_pattern is not None:
+        raise DataError(f"subject_pattern is given, but the files have a subject column, {subject!r}.")
+    if not in_files and subject == "subject":
+        for frame, name in zip(frames, _subjects_by_name(tables, frames, subject_pattern), strict=True):
+            frame.insert(0, subject, name)
+    if len(tables) > 1:
+        for table, frame in zip(tables, frames, strict=True):
+            frame.index = frame.index.astype(str) + f" of {table.sheet or table.path.name}"
+    joined = _joined(frames).rename_axis("line")
+    for name in (subject, category, chosen):
+        if name in joined:
+            joined[name] = _cells.identifiers(joined[name])
+    if in_files and len(tables) > 1:
+        _check_copies(tables, joined)
+    if counts:
+        return Trials.from_counts(joined, dims, counts, subject, category)
+    return Trials(joined, dims, subject, category, str(chosen), labels=labels, keys=keys, drop_invalid=drop_invalid)
 
 
-def _paths(source: Source | Sequence[Source]) -> tuple[list[Path], bool]:
-    """Return the files, and whether the source is of a kind that can name several."""
-    if isinstance(source, pd.DataFrame):
-        raise DataError("read_trials reads files. For a DataFrame, use Trials.")
-    if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if path.is_dir():
-            raise DataError(f"{path} is a folder. Name the files in it with a pattern, such as {path / '*.csv'}.")
-        if path.exists():
-            return [path], False
-        paths = [Path(match) for match in sorted(glob.glob(str(path)))]
-    else:
-        paths = [path for item in source for path in _paths(item)[0]]
-    if not paths:
-        raise DataError(f"No file matches {source}.")
-    resolved = [path.resolve() for path in paths]
-    if len(set(resolved)) < len(paths):
-        twice = {path for path in resolved if resolved.count(path) > 1}
-        raise DataError(f"{_listing(sorted(twice))} is listed twice, which would count its trials twice.")
-    return paths, True
-
-
-def _read_table(
-    path: Path, needed: list[str], wanted: list[str], columns: Sequence[str] | None, text: list[str]
+def read_stimuli(
+    path: Source,
+    dims: Sequence[str],
+    *,
+    columns: Sequence[str] | None = None,
+    sheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str = "utf-8",
 ) -> pd.DataFrame:
+    """Read a table without responses, such as a scaling solution or the exemplars for a model's `memory`.
+
+    The arguments are those of `read_trials`, for one file. Every column is kept, and `dims` must hold numbers.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.example_trials().frame[["x", "y"]].to_csv("stimuli.csv", sep=";", decimal=",", index=False)
+    >>> bc.read_stimuli("stimuli.csv", dims=["x", "y"]).shape
+    (1200, 2)
+    """
+    needed, paths = [Wanted("dims", dim) for dim in _names(dims)], _files.find(path)
+    tables = _layout.tables(paths[0], needed, None if columns is None else _names(columns), _names(sheet), encoding)
+    if len(paths) > 1 or len(tables) > 1:
+        raise DataError("read_stimuli reads one table, and these are several.")
+    roles = [Wanted(role, role) for role in ("subject", "category")]
+    frame = _frame(tables[0], needed, roles, {}, decimal)
+    for wanted in needed:
+        _columns.numbers(frame[wanted.name])
+    ids = {role.name: _cells.identifiers(frame[role.name]) for role in roles if role.name in frame}
+    return frame.assign(**ids).reset_index(drop=True)
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    names = [given] if isinstance(given, str) else list(() if given is None else given)
+    if not all(isinstance(name, str) for name in names):
+        raise DataError(f"Names of columns and sheets must be text, but these are {names}.")
+    return names
+
+
+def _frame(
+    table: Table, numeric: Sequence[Wanted], roles: Sequence[Wanted], names: dict[str, str], decimal: str | None
+) -> pd.DataFrame:
+    """Name and convert a table's columns. `names` keeps, by role, the name that the first file gave it."""
+    if decimal not in (None, ".", ","):
+        raise DataError(f"decimal is '.' or ',', not {decimal!r}.")
+    written = list(table.cells.columns)
+    header, text = list(written), []
+    claimed = {wanted.name for wanted in (*numeric, *roles) if not wanted.usual}
+    for wanted in (*numeric, *roles):
+        found = [i for i in wanted.among(written) if not (wanted.usual and header[i] in claimed)]
+        if len({written[i] for i in found}) > 1:
+            raise DataError(
+                f"{table} has {len(found)} columns that could be {wanted.name!r}: "
+                f"{' and '.join(repr(written[i]) for i in found)}. Name one with {wanted.role}= (--{wanted.role})."
+            )
+        if not found and wanted.role not in ("subject", "category"):
+            raise DataError(f"There is no column {wanted.name!r} in {table}. {_choices(wanted.name, written)}")
+        for i in found:
+            header[i] = names.setdefault(wanted.role, written[i].lower()) if wanted.usual else wanted.name
+            text += [header[i]] if wanted in roles else []
+    if twice := [name for name, count in Counter(header).items() if count > 1]:
+        raise DataError(f"{table} has more than one column called {_listing(map(repr, twice))}. Rename one.")
+    cells = table.cells.set_axis(header, axis=1).rename_axis("line")
+    return _cells.typed(cells, text, [wanted.name for wanted in numeric], decimal, str(table))
+
+
+def _joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Stack the files. A column that they spell in different letter case is one column."""
+    spelling: dict[str, str] = {}
+    renamed = []
+    for frame in frames:
+        folded = Counter(name.casefold() for name in frame)
+        same = {name: spelling.setdefault(name.casefold(), name) for name in frame if folded[name.casefold()] == 1}
+        renamed.append(frame.rename(columns=same))
+    return pd.concat(renamed)
+
+
+def _check_copies(tables: Sequence[Table], joined: pd.DataFrame) -> None:
+    seen: dict[bytes, Table] = {}
+    rows = pd.util.hash_pandas_object(joined, index=False).to_numpy()
+    for table, own in zip(tables, np.split(rows, np.cumsum([len(each.cells) for each in tables])[:-1]), strict=True):
+        first = seen.setdefault(own.tobytes(), table)
+        if first is not table:
+            raise DataError(f"{first} and {table} hold the same trials of the same subject. Leave one out.")
+
+
+def _subjects_by_name(tables: Sequence[Table], frames: Sequence[pd.DataFrame], pattern: str | None) -> list[str]:
+    for table, frame in zip(tables, frames, strict=True) if pattern is None else ():
+        for name in frame:
+            if _PERSONAL.search(name) and 1 < frame[name].nunique() <= len(frame) / 2:
+                raise DataError(
+                    f"{table} has no subject column, but {name!r} might be one. Name it with subject= (--subject), "
+                    "or take subjects from the file names with subject_pattern='(.*)' (--subject-pattern)."
+                )
+    names = [table.sheet or table.path.stem for table in tables]
+    if len(names) > 1 and len(set(names)) == 1:  # a folder for each subject
+        names = [table.path.resolve().parent.name for table in tables]
+    names = [unicodedata.normalize("NFC", name) for name in names]
+    if pattern is None:
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise DataError(
+                f"Several files or sheets are called {_listing(map(repr, twice))}. If they are one subject's "
+                "sessions, pass subject_pattern='(.*)' (--subject-pattern). Otherwise rename them."
+            )
+        return names
     try:
-        content = path.read_text(encoding="utf-8-sig")
-        splits = {separator: _split(content, separator) for separator in _SEPARATORS}
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise DataError(f"{path} is not a table in UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    if not splits[","]:
-        raise DataError(f"{path} is empty.")
-    if columns is None:
-        separator, header, rows = _below_header(path, splits, needed)
-    else:
-        header = list(columns)
-        separator = next((s for s, rows in splits.items() if any(len(r) == len(header) for r in rows.values())), ",")
-        rows = splits[separator]
-    if not rows:
-        raise DataError(f"{path} has a header but no trials.")
-    ragged = [line for line, cells in rows.items() if len(cells) < len(header) or any(cells[len(header) :])]
-    if ragged:
-        raise DataError(
-            f"{path} should have {len(header)} cells in a row, but line {_listing(ragged)} "
-            f"{'has' if len(ragged) == 1 else 'have'} another number, such as {len(rows[ragged[0]])}. "
-            "Look for a missing cell, an unquoted separator or a decimal comma."
-        )
-    spelling = {name.casefold(): name for name in wanted if name not in header}
-    names = [spelling.get(name.casefold(), name) or f"unnamed_{i + 1}" for i, name in enumerate(header)]
-    twice = sorted({name for name in names if names.count(name) > 1})
-    if twice:
-        raise DataError(f"{path} has more than one column called {_listing(map(repr, twice))}. Rename one.")
-    frame = pd.DataFrame([cells[: len(names)] for cells in rows.values()], index=list(rows), columns=names)
-    for name, written in zip(names, header, strict=True):
-        if not written and (frame[name] == "").all():
-            del frame[name]
-        elif name not in text:
-            frame[name] = _numbers_if_all(frame[name], decimal_comma=separator != ",")
-        elif separator != ",":
-            frame[name] = frame[name].str.replace(r"^(\d+),(0+)$", r"\1.\2", regex=True)
-    return frame
-
-
-def _split(content: str, separator: str) -> Rows:
-    reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return {line: cells for line, cells in rows if any(cells)}
-
-
-def _below_header(path: Path, splits: dict[str, Rows], needed: list[str]) -> tuple[str, list[str], Rows]:
-    names = {name.casefold() for name in needed}
-    for separator, rows in splits.items():
-        for line, cells in rows.items():
-            if names <= {cell.casefold() for cell in cells}:
-                return separator, cells, {later: rows[later] for later in rows if later > line}
-    candidates = [cells for rows in splits.values() for cells in list(rows.values())[:20]]
-    closest = max(candidates, key=lambda cells: (len(names & {cell.casefold() for cell in cells}), len(cells)))
-    absent = [name for name in needed if name.casefold() not in {cell.casefold() for cell in closest}]
-    raise DataError(
-        f"{path} has no column {_listing(map(repr, absent))}. The line most like a header has "
-        f"{_listing(map(repr, closest), 30)}. Name your columns with dims= and response= (--dims, --response), "
-        "or, if the file has no header, with columns= (--columns)."
-    )
-
-
-def _numbers_if_all(column: pd.Series, decimal_comma: bool) -> pd.Series:
-    """Convert a column whose cells are all numbers or blank. Any other stays as it was written."""
-    cells = column.mask(column.isin(BLANKS))
-    # Beside decimal points a comma could mark thousands, so a column with both is not converted.
-    if decimal_comma and not column.str.contains(".", regex=False).any():
-        cells = cells.str.replace(",", ".")
-    converted = pd.to_numeric(cells, errors="coerce")
-    if (converted.isna() & cells.notna()).any():
-        return column
-    # pandas' own parser can be off in the last digit.
-    return cells.astype(float) if converted.dtype.kind == "f" else converted
-
-
-def _integers_if_exact(column: pd.Series) -> pd.Series:
-    """Convert ids and labels to integers only if no spelling, such as 007, is lost."""
-    return column.astype("int64") if column.str.fullmatch(r"0|-?[1-9]\d{0,17}").all() else column
+        matches = [re.search(pattern, name) for name in names]
+    except re.error as error:
+        raise DataError(f"subject_pattern {pattern!r} is not a regular expression: {error}.") from error
+    ids = [(match[min(match.re.groups, 1)] or "") if match else "" for match in matches]
+    if missed := [name for name, found in zip(names, ids, strict=True) if not found]:
+        raise DataError(f"subject_pattern {pattern!r} finds no subject in {_listing(map(repr, missed))}.")
+    return ids

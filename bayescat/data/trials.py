@@ -1,6 +1,7 @@
 """The one validated data object."""
 
 import warnings
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from html import escape
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from bayescat.data import _columns
+from bayescat.data import _columns, _limits, _responses
 from bayescat.errors import DataError, DroppedRowsWarning, _listing
 
 
@@ -31,6 +32,8 @@ class Trials:
         The column of chosen categories.
     labels : sequence, optional
         The valid labels. By default they are those in `category` or, without it, in `response`.
+    keys : mapping, optional
+        From each response key to its category, such as ``{"d": "A", "k": "B"}``. Any other key is invalid.
     drop_invalid : bool
         Leave out rows whose response is blank or no valid label, with a warning, instead of refusing them.
 
@@ -76,30 +79,35 @@ class Trials:
         response: str = "response",
         *,
         labels: Sequence[Any] | None = None,
+        keys: Mapping[Any, Any] | None = None,
         drop_invalid: bool = False,
     ) -> None:
         _check_frame(frame)
+        _limits.check_responses(len(frame), "The table has")
         column = _columns.require(frame, response, "response", "Name yours with response=.")
-        responses = [_columns.label(value) for value in column]
+        pressed = _columns.cleaned(column, _columns.label)
+        meanings = None if keys is None else _responses.meanings(keys)
+        derived = labels is None and category is not None
         if labels is None:
-            labels = responses if category is None else _categories(frame, category)
+            labels = _categories(frame, category) if category else list(meanings.values()) if meanings else pressed
         valid = _valid_labels(labels, category or response)
-        chosen = _columns.positions(responses, valid)
+        if stray := [label for label in (meanings or {}).values() if label not in valid]:
+            raise DataError(f"keys maps to {stray[0]!r}, but the categories are {_listing(map(repr, valid))}.")
+        chosen = _responses.chosen(pressed, meanings or {label: label for label in valid}, valid)
         invalid = chosen < 0
         if invalid.any():
-            found = _columns.tally(value for value, bad in zip(responses, invalid, strict=True) if bad)
-            fault = f"Column {response!r} has {found}, but the categories are {_listing(map(repr, valid))}"
-            if invalid.all():
-                raise DataError(f"{fault}. The labels don't match: recode one column, or name another.")
-            rows = _columns.name_rows(frame, invalid)
-            if not drop_invalid:
-                raise DataError(
-                    f"{fault} ({rows}). Correct them, or leave them out with drop_invalid=True (--drop-invalid)."
-                )
-            message = f"Dropped {invalid.sum()} of {len(frame)} rows. {fault} ({rows})."
-            warnings.warn(message, DroppedRowsWarning, stacklevel=2)
-        counts = np.eye(len(valid), dtype=np.int64)[chosen[~invalid]]
-        self._fill(frame[~invalid], dims, subject, category, response, valid, counts, frame[invalid])
+            known = f"{'keys' if meanings else 'categories'} are {_listing(map(repr, meanings or valid))}"
+            message = _responses.fault(column, pressed, chosen, len(valid), known, drop_invalid)
+            warnings.warn(message + _responses.lost(frame, subject, invalid), DroppedRowsWarning, stacklevel=2)
+            if derived:  # a row of units or totals must not leave a category behind
+                answers = [valid[i] for i in np.unique(chosen[~invalid])]
+                kept = _valid_labels([*_categories(frame[~invalid], category), *answers], str(category))
+                chosen, valid = _columns.positions(valid, kept)[chosen], kept
+        rows, chosen = frame[~invalid].infer_objects() if invalid.any() else frame, chosen[~invalid]
+        if meanings:
+            rows = rows.assign(**{response: pd.Series(valid).to_numpy()[chosen]})
+        counts = np.eye(len(valid), dtype=np.int64)[chosen]
+        self._fill(rows, dims, subject, category, response, valid, counts, frame[invalid])
 
     @classmethod
     def from_counts(
@@ -136,7 +144,8 @@ class Trials:
             raise DataError(f"The labels in counts must be distinct and not blank, but are {list(counts)}.")
         columns = tuple(by_label[key] for key in labels)
         table = np.column_stack([_whole_numbers(_columns.require(frame, name, "count")) for name in columns])
-        return cls._assemble(frame, dims, subject, category, columns, labels, table, frame.iloc[:0])
+        _limits.check_responses(table.sum(), "The counts add up to")
+        return cls._assemble(frame, dims, subject, category, columns, labels, table.astype(np.int64), frame.iloc[:0])
 
     @classmethod
     def _assemble(cls, *parts: Any) -> Self:
@@ -215,9 +224,24 @@ class Trials:
             raise DataError("The selection has no rows.")
         return self._like(self._frame[mask], self.counts[mask])
 
-    def _like(self, frame: pd.DataFrame, counts: np.ndarray) -> "Trials":
+    def standardise(self) -> "Trials":
+        """Return the trials with each dimension as z-scores over all rows. Estimates are then in those units.
+
+        Examples
+        --------
+        >>> import bayescat as bc
+        >>> bc.example_trials().standardise().stimuli.std(axis=0).round(6).tolist()
+        [1.0, 1.0]
+        """
+        if constant := [dim for dim, span in zip(self.dims, np.ptp(self.stimuli, axis=0), strict=True) if not span]:
+            raise DataError(f"{_listing(map(repr, constant))} has one value, so it cannot be standardised.")
+        scores = (self.stimuli - self.stimuli.mean(axis=0)) / self.stimuli.std(axis=0)
+        frame = self._frame.assign(**dict(zip(self.dims, scores.T, strict=True)))
+        return self._like(frame, self.counts, self._dropped)
+
+    def _like(self, frame: pd.DataFrame, counts: np.ndarray, dropped: pd.DataFrame | None = None) -> "Trials":
         roles = (self.dims, self._subject, self._category, self._response, self.labels)
-        return Trials._assemble(frame, *roles, counts, self._frame.iloc[:0])
+        return Trials._assemble(frame, *roles, counts, self._frame.iloc[:0] if dropped is None else dropped)
 
     def _with_probes(self, subject: int, stimuli: np.ndarray) -> "Trials":
         """Append stimuli, without labels or responses, that are otherwise like the subject's last row."""
@@ -229,7 +253,7 @@ class Trials:
 
     def _split(self, by: str) -> dict[Any, "Trials"]:
         column = _columns.require(self._frame, by, "grouping")
-        values = [_columns.identifier(value) for value in column]
+        values = _columns.cleaned(column, _columns.identifier)
         levels = _columns.in_order(values)
         index = _columns.positions(values, levels)
         if (index < 0).any():
@@ -267,12 +291,14 @@ def _check_frame(frame: Any) -> None:
 
 def _categories(frame: pd.DataFrame, category: Hashable) -> list[Any]:
     mend = "Name yours with category=, or pass category=None (--no-category) if there are no correct answers."
-    return [_columns.label(value) for value in _columns.require(frame, category, "category", mend)]
+    return _columns.cleaned(_columns.require(frame, category, "category", mend), _columns.label)
 
 
 def _valid_labels(values: Sequence[Any], source: str) -> tuple[Any, ...]:
-    cleaned = [_columns.label(value) for value in values]
+    cleaned = _columns.cleaned(values, _columns.label)
     labels = _columns.in_order(cleaned)
+    need = "as many probabilities for every response and draw"
+    _limits.check("categories", len(labels), f"{source!r} has", need, "Check that it is the right column")
     if len(labels) < 2:
         raise DataError(
             f"At least two categories are needed, but {source!r} has only {_columns.tally(cleaned)}. "
@@ -304,13 +330,14 @@ def _subjects(frame: pd.DataFrame, subject: str | None) -> tuple[tuple[Any, ...]
     if subject is None:
         return ("subject",), np.zeros(len(frame), dtype=np.int64)
     mend = "Name yours with subject=, or pass subject=None (--no-subject) for a single subject."
-    ids = [_columns.identifier(value) for value in _columns.require(frame, subject, "subject", mend)]
+    ids = _columns.cleaned(_columns.require(frame, subject, "subject", mend), _columns.identifier)
     subjects = _columns.in_order(ids)
+    need = "parameters for each of them in every draw"
+    _limits.check("subjects", len(subjects), f"{subject!r} has", need, "Check that it is the right column")
     index = _columns.positions(ids, subjects)
     if (index < 0).any():
         raise DataError(f"Column {subject!r} is blank in {_columns.name_rows(frame, index < 0)}. Fill in the ids.")
-    texts = [str(value) for value in subjects]
-    twice = sorted({text for text in texts if texts.count(text) > 1})
+    twice = sorted(text for text, count in Counter(map(str, subjects)).items() if count > 1)
     if twice:
         raise DataError(
             f"Column {subject!r} has {_listing(twice)} both as a number and as text. "
@@ -327,4 +354,4 @@ def _whole_numbers(column: pd.Series) -> np.ndarray:
             f"Column {column.name!r} must count responses, but is negative or fractional in "
             f"{_columns.name_rows(column, faulty)}. Multiply proportions by the number of presentations."
         )
-    return values.astype(np.int64)
+    return values

@@ -56,7 +56,18 @@ def test_a_file_without_a_header_takes_column_names():
     [
         ("", "is empty"),
         (CLEAN.splitlines()[0], "no trials"),
-        (CLEAN.replace("response", "resp"), "no column 'response'.*'resp'"),
+        (CLEAN.replace("response", "key"), "no column 'response'.*'key'"),
+        ("x,cat,resp,rsp\n1,A,A,B\n", "could be 'response': 'resp' and 'rsp'"),
+        ("x,subject,Participant,resp\n1,a,b,B\n", "could be 'subject': 'subject' and 'Participant'"),
+        ("x,observer,cat,resp\n" + "1,a,A,A\n2,b,B,B\n" * 2, "'observer' might be one"),
+        ("x;cat;resp\n950;A;A\n1,250;B;B\n", "'1,250', whose comma could mark decimals or thousands .line 3"),
+        ("x;cat;resp\n950;A;A\n1.250;B;B\n", "'1.250', whose point could mark"),
+        ("x;rt;cat;resp\n2.500;0,5;A;A\n1.250;1,25;B;B\n", "'2.500', whose point could mark"),
+        ('x,cat,resp,note\n1,A,A,"\n2,B,B,ok\n3,B,A,"\n4,B,B,\n', "quotation mark in line 2"),
+        ('x,cat,resp,note\n1,A,A,ok\n2,B,B,"late\n3,B,A,\n', "quotation mark in line 3"),
+        ("1,A,A\nx,cat,resp\n2,B,B\n", "trials above its header, in line 1"),
+        ("x,cat,resp,\n1,5,A,A\n2,5,B,B\n", "should have 3 cells"),
+        ('"x" "cat" "resp"\n"1" 5 "A" "A"\n"2" 6 "B" "B"\n', "row names of R"),
         (CLEAN.replace("0.1", "0,1"), "line 2 has another number"),
         (CLEAN + "8,1\n", "line 5 has another number"),
         ("title\n\n" + CLEAN.replace("-2.25", "oops"), "'oops' in line 5"),
@@ -70,31 +81,68 @@ def test_what_is_ambiguous_gets_a_message_that_names_the_cause(text, message):
         read(text)
 
 
-def test_files_without_a_subject_column_are_named_by_their_file():
-    for name in ("p1", "p2"):
-        Path(f"{name}.csv").write_text("x,category,response\n1,A,A\n2,B,A\n")
-    assert bc.read_trials("p*.csv", ["x"]).subjects == ("p1", "p2")
-    with pytest.raises(bc.DataError, match="listed twice"):
-        bc.read_trials(["p1.csv", "p*.csv"], ["x"])
-    with pytest.raises(bc.DataError, match="No file matches"):
-        bc.read_trials("q*.csv", ["x"])
+@pytest.mark.parametrize("top", ["", "Pilot study\n\n", "% written 12 May\n", "subject x category response\n"])
+def test_titles_above_a_file_without_a_header_are_passed_over(top):
+    assert_clean(read(top + "007\t 0.1 1  1 \n 7 -2.25\tNA 2.0000000e+00\n NA 3 2 1\n", columns=ROWS[0]))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1 2 1\n3 4 2\n", "columns names 4 columns, but the rows of data.csv have 3"),
+        ("a 1 1\nb 3 2 2\nc 3 1 2\n", "line 1 has another number"),
+        ("subject x response category\na 1 1 2\n", "'response', 'category' in another place"),
+    ],
+)
+def test_column_names_that_do_not_fit_are_refused(text, message):
+    with pytest.raises(bc.DataError, match=message):
+        read(text, columns=ROWS[0])
+
+
+@pytest.mark.parametrize("header", ["Subj,x,CAT,Resp", "participant_ID,X,Category,rsp"])
+def test_usual_column_names_are_recognised(header):
+    assert_clean(read(CLEAN.replace(",".join(ROWS[0]), header)))
+
+
+def test_naming_one_of_two_candidates_settles_it():
+    text = "x,cat,response,resp\n1,A,A,B\n2,B,A,B\n"
+    assert read(text, response="response").counts.sum(axis=0).tolist() == [2, 0]
+    assert read(text, response="RESP").counts.sum(axis=0).tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "values"),
+    [
+        ("x;cat;resp\n950;A;A\n1,250;B;B\n", {"decimal": ","}, [950, 1.25]),
+        ("x;rt;cat;resp\n950;0,5;A;A\n1,250;1;B;B\n", {}, [950, 1.25]),
+        ("x,cat,resp\n2.500,A,A\n\u22121.250,B,B\n", {}, [2.5, -1.25]),
+        ('x,cat,resp\n"2,5",A,A\n"1,25",B,B\n', {}, [2.5, 1.25]),
+        ('x,cat,resp,note\n1,A,A,"late,\ntired"\n\ufeffx,cat,resp,note\n2,B,B,\n', {}, [1, 2]),
+        ("x,cat,resp\n1,Ä,Ä\n2,B,B\n".encode("cp1252"), {"encoding": "cp1252"}, [1, 2]),
+    ],
+)
+def test_numbers_whose_form_the_file_or_the_user_settles(text, options, values):
+    assert read(text, **options).stimuli.ravel().tolist() == values
+
+
+def test_a_dropped_row_of_units_leaves_no_trace():
+    with pytest.warns(bc.DroppedRowsWarning, match="Dropped 1 of 3 rows.*line 2"):
+        trials = read("x;cat;resp\ncm;label;key\n0,5;B;B\n1,5;A;B\n", drop_invalid=True)
+    assert (trials.labels, trials.counts.tolist()) == (("A", "B"), [[0, 1], [0, 1]])
+    assert (trials.frame["x"].tolist(), trials.frame["x"].dtype) == ([0.5, 1.5], float)
+
+
+def test_ids_are_one_subject_however_a_spreadsheet_or_a_mac_wrote_them():
+    assert read("subj,x,cat,resp\n1,1,A,A\n1.0,1,A,A\n 2 ,2,B,B\n").subjects == (1, 2)
+    assert read("subj,x,cat,resp\nZo\u00eb,1,A,A\nZoe\u0308,2,B,B\n").subjects == ("Zo\u00eb",)
+
+
+def test_counts_are_read_from_a_file():
+    trials = read("x,cat,N1,n2\n1,1,9,1\n2,,4,6\n3,2,0,10\n", counts={1: "n1", 2: "n2"})
+    assert (trials.counts.tolist(), trials.category_index.tolist()) == ([[9, 1], [4, 6], [0, 10]], [0, -1, 1])
 
 
 def test_numbers_are_read_to_the_last_digit():
     trials = bc.example_trials()
     frame = trials.frame.assign(x=np.random.default_rng(0).normal(size=1200))
     assert read(frame.to_csv()).stimuli.ravel().tolist() == frame["x"].tolist()
-
-
-@pytest.mark.parametrize(("name", "valid"), [("sub_9_data.csv", 896), ("sub_14_data.csv", 862)])
-def test_stray_key_codes_in_a_labs_file_are_refused_or_counted(reference, name, valid):
-    arguments = reference / "lab_files" / name, ["x", "y"], None, "cat", "resp"
-    with pytest.raises(bc.DataError, match="drop_invalid"):
-        bc.read_trials(*arguments)
-    with pytest.warns(bc.DroppedRowsWarning):
-        assert len(bc.read_trials(*arguments, drop_invalid=True)) == valid
-
-
-def test_a_labs_space_aligned_file(reference):
-    columns = ["category", "x", "y", "cue", "response", "rt"]
-    assert len(bc.read_trials(reference / "lab_files" / "ii2sub1.txt", ["x", "y"], None, columns=columns)) == 560

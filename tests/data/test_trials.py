@@ -94,3 +94,39 @@ def test_bad_counts_are_refused(n1, labels, message):
 
 def test_labels_stay_text_in_a_notebook():
     assert "<i>" not in bc.Trials(table(category=["<i>", "b"] * 2, response="b"), ["x"])._repr_html_()
+
+
+def test_keys_map_to_categories_in_any_letter_case():
+    trials = bc.Trials(table(response=list("dKkD")), ["x"], keys={"d": 1, "k": "2"})
+    assert trials.frame["response"].tolist() == [1, 2, 2, 1]
+    assert trials.counts.argmax(axis=1).tolist() == [0, 1, 1, 0]
+    assert bc.Trials(table(), ["x"], keys={1: 2, 2: 1}).counts.sum(axis=0).tolist() == [3, 1]
+    assert bc.Trials(table(), ["x"], category=None, keys={1: "low", 2: "high"}).labels == ("high", "low")
+    assert bc.Trials(table(category=list("ABAB"), response=list("aBbb")), ["x"]).counts.sum(axis=0).tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (None, "labels don't match: say what each key means"),
+        ({0: 1}, r"has 1 \(2\), but the keys are 0"),
+        ({0: "A", 1: "B"}, "keys maps to 'A', but the categories are 1, 2"),
+        ({0: 1, "0": 2}, "distinct keys"),
+    ],
+)
+def test_responses_coded_from_zero_are_never_half_dropped(keys, message):
+    with pytest.raises(bc.DataError, match=message):
+        bc.Trials(table(response=[0, 1, 1, 0]), ["x"], keys=keys, drop_invalid=True)
+
+
+def test_a_subject_who_is_dropped_whole_is_named():
+    with pytest.warns(bc.DroppedRowsWarning, match="No row is left of subject 'a'"):
+        bc.Trials(table(response=[1, None, 2, 2]), ["x"], drop_invalid=True)
+
+
+def test_standardising_gives_z_scores():
+    trials = bc.Trials(table(), ["x"]).standardise()
+    np.testing.assert_allclose(trials.stimuli.ravel(), np.array([-3, -1, 1, 3]) / np.sqrt(5))
+    assert trials.frame["x"].tolist() == trials.stimuli.ravel().tolist()
+    with pytest.raises(bc.DataError, match="'x' has one value"):
+        bc.Trials(table(x=1), ["x"]).standardise()

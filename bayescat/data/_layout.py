@@ -1,0 +1,196 @@
+"""Finding the table in a file: its sheet or separator, its header, and the column that has each role."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bayescat.data._cells import NUMBER
+from bayescat.data._files import Grid, grids
+from bayescat.errors import DataError, _choices, _listing
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A column to look for: by exactly this name if there is one, or else by it or its `usual` names in any case."""
+
+    role: str
+    name: str
+    usual: Sequence[str] = ()
+
+    def among(self, header: Sequence[str]) -> list[int]:
+        """Return the position of each candidate."""
+        if self.usual:
+            return [i for i, cell in enumerate(header) if re.sub(r"[\s_.-]", "", cell.casefold()) in self.usual]
+        name = unicodedata.normalize("NFC", self.name).strip()
+        exact = [i for i, cell in enumerate(header) if cell == name]
+        return exact or [i for i, cell in enumerate(header) if cell.casefold() == name.casefold()]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells by line number, under the file's own column names."""
+
+    cells: pd.DataFrame
+    path: Path
+    sheet: str  # blank unless several sheets of the file are read
+
+    def __str__(self) -> str:
+        return f"{self.path} (sheet {self.sheet!r})" if self.sheet else str(self.path)
+
+
+def tables(
+    path: Path, needed: Sequence[Wanted], columns: Sequence[str] | None, sheets: Sequence[str], encoding: str
+) -> list[Table]:
+    """Return the one table in a file that has the needed columns, or that of each sheet that is named."""
+    found = grids(path, encoding)
+    if columns is None and path.suffix.lower() == ".mat":
+        raise DataError(f"A matrix has no header: name its columns with columns= (--columns). {path} {_shapes(found)}.")
+    names = [grid.name for grid in found if grid.name]
+    if not sheets or not names:
+        return [Table(_table(str(path), found, needed, columns), path, "")]
+    for sheet in sheets:
+        if sheet not in names:
+            raise DataError(f"{path} has no sheet or matrix {sheet!r}. {_choices(sheet, names)}")
+    return [
+        Table(_table(f"{path} (sheet {g.name!r})", [g], needed, columns), path, g.name if len(sheets) > 1 else "")
+        for g in (found[names.index(sheet)] for sheet in dict.fromkeys(sheets))
+    ]
+
+
+def _table(where: str, found: list[Grid], needed: Sequence[Wanted], columns: Sequence[str] | None) -> pd.DataFrame:
+    tops = [(grid, _rows(grid, grid.cells(top=True), columns)) for grid in found]
+    if not any(rows for _, rows in tops):
+        raise DataError(f"{where} is empty.")
+    if columns is None:
+        grid, line, header = _find_header(where, tops, needed)
+        cells = grid.cells()
+        _check_above(where, cells[cells.index < line].fillna(""), header, needed)
+        cells = cells[cells.index > line]
+    else:
+        grid, header = _find_width(where, tops, len(columns)), [str(name).strip() for name in columns]
+        cells = _below_titles(where, _without_margin(grid, grid.cells()), header)
+    if grid.separator:
+        header = _trimmed(header)
+        _check_widths(where, cells, len(header))
+    cells = cells.reindex(columns=cells.columns[: len(header)]).fillna("")
+    # Files that were joined end to end repeat their header.
+    cells = cells[~cells.eq(header[: cells.shape[1]]).all(axis=1)]
+    if cells.empty:
+        raise DataError(f"{where} has a header but no trials.")
+    cells.columns = [name or f"unnamed_{i + 1}" for i, name in enumerate(header)]
+    return cells.loc[:, [bool(name) or cells.iloc[:, i].ne("").any() for i, name in enumerate(header)]]
+
+
+def _rows(grid: Grid, cells: pd.DataFrame, columns: Sequence[str] | None) -> dict[int, list[str]]:
+    cells = cells if columns is None else _without_margin(grid, cells)
+    return dict(zip(cells.index, cells.fillna("").to_numpy().tolist(), strict=True))
+
+
+def _without_margin(grid: Grid, cells: pd.DataFrame) -> pd.DataFrame:
+    """Drop the empty columns to the left of a worksheet's table."""
+    return cells if grid.separator else cells.loc[:, cells.ne("").any().cummax()]
+
+
+def _trimmed(cells: Sequence[str]) -> list[str]:
+    return list(cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)])
+
+
+def _only[T](where: str, candidates: Sequence[tuple[Grid, T]]) -> tuple[Grid, T]:
+    names = [grid.name for grid, _ in candidates if grid.name]
+    if len(names) > 1:
+        raise DataError(
+            f"{where} has several sheets or matrices that could hold the trials: {_listing(map(repr, names))}. "
+            "Name one, or all that are to be read, with sheet= (--sheet)."
+        )
+    return candidates[0]
+
+
+def _find_header(
+    where: str, tops: list[tuple[Grid, dict[int, list[str]]]], needed: Sequence[Wanted]
+) -> tuple[Grid, int, list[str]]:
+    def score(cells: list[str]) -> int:
+        return sum(bool(wanted.among(cells)) for wanted in needed)
+
+    candidates = []
+    for grid, rows in tops:
+        line = next((line for line, cells in rows.items() if score(cells) == len(needed)), None)
+        if line is not None:
+            candidates.append((grid, (line, rows[line])))
+            if grid.separator:
+                break
+    if candidates:
+        grid, (line, header) = _only(where, candidates)
+        return grid, line, header
+    lines = [[cell for cell in cells if cell] for _, rows in tops for cells in list(rows.values())[:20]]
+    closest = max(lines, key=lambda cells: (score(cells), len(cells)))
+    absent = [wanted for wanted in needed if not wanted.among(closest)]
+    options = _listing(dict.fromkeys(f"{wanted.role}= (--{wanted.role})" for wanted in absent))
+    shown = _listing((repr(cell[:40]) for cell in closest), 30)
+    raise DataError(
+        f"{where} has no column {_listing(repr(wanted.name) for wanted in absent)}. The line most like a header has "
+        f"{shown}. Name your columns with {options} or, if the file has no header, with columns= (--columns)."
+    )
+
+
+def _check_above(where: str, above: pd.DataFrame, header: list[str], needed: Sequence[Wanted]) -> None:
+    """Refuse to pass over what looks like a trial."""
+    like = pd.Series(len(needed) > 1, above.index)
+    for wanted in needed:
+        like &= above.iloc[:, wanted.among(header)[0]].str.fullmatch(NUMBER if wanted.role == "dims" else ".+")
+    if like.any():
+        raise DataError(f"{where} has trials above its header, in line {_listing(above.index[like])}. Move the header.")
+
+
+def _find_width(where: str, tops: list[tuple[Grid, dict[int, list[str]]]], width: int) -> Grid:
+    def fits(rows: dict[int, list[str]]) -> int:
+        return sum(len(_trimmed(cells)) == width for cells in rows.values())
+
+    if tops[0][0].separator:
+        # Tabs are tried before spaces, which would close up an empty cell.
+        grid, rows = max(tops, key=lambda top: fits(top[1]))
+        if not fits(rows):
+            widest = max(len(_trimmed(list(rows.values())[-1])) for _, rows in tops if rows)
+            raise DataError(f"columns names {width} columns, but the rows of {where} have {widest}.")
+        return grid
+    candidates = [(grid, None) for grid, rows in tops if rows and max(map(len, rows.values())) == width]
+    if not candidates:
+        raise DataError(f"columns names {width} columns, but {where} {_shapes([grid for grid, _ in tops])}.")
+    return _only(where, candidates)[0]
+
+
+def _shapes(found: Sequence[Grid]) -> str:
+    sizes = ((grid.name, _without_margin(grid, grid.cells()).shape) for grid in found)
+    return "holds " + _listing(f"{name!r} with {n} rows of {k} columns" for name, (n, k) in sizes if n)
+
+
+def _below_titles(where: str, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
+    """Pass over the first lines if they are comments, or have no number and so cannot be trials."""
+    places = {name.casefold(): i for i, name in enumerate(header)}
+    for count, row in enumerate(cells.fillna("").itertuples(index=False)):
+        comment = row[0].startswith(("#", "%")) and (row[0] in "#%" or len(_trimmed(row)) != len(header))
+        if not comment and any(re.fullmatch(NUMBER, cell) for cell in row):
+            return cells.iloc[count:]
+        moved = [cell for i, cell in enumerate(row) if places.get(cell.casefold(), i) != i]
+        if moved and not comment and len(_trimmed(row)) == len(header):
+            raise DataError(
+                f"{where} has a header in line {cells.index[count]}, with {_listing(map(repr, moved))} in another "
+                "place than columns gives. Leave out columns= (--columns), or correct it."
+            )
+    raise DataError(f"{where} has no row with a number in it.")
+
+
+def _check_widths(where: str, cells: pd.DataFrame, width: int) -> None:
+    counts = cells.notna().sum(axis=1)
+    ragged = counts[(counts < width) | cells.iloc[:, width:].fillna("").ne("").any(axis=1)]
+    if len(ragged):
+        everywhere = len(ragged) == len(cells) and (ragged == width + 1).all()
+        causes = "a missing cell, an unquoted separator, a decimal comma or a line that is no trial"
+        raise DataError(
+            f"{where} should have {width} cells in a row, but line {_listing(ragged.index)} "
+            f"{'has' if len(ragged) == 1 else 'have'} another number, such as {ragged.iloc[0]}. Look for "
+            f"{'a column without a name, such as the row names of R, or a decimal comma' if everywhere else causes}."
+        )

@@ -1,0 +1,57 @@
+"""Matching the keys that were pressed to categories, and wording those that match none."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescat.data import _columns
+from bayescat.errors import DataError, _listing
+
+
+def meanings(keys: Mapping[Any, Any]) -> dict[Any, Any]:
+    """Return the user's mapping from keys to categories, with each label in its one spelling."""
+    found = {_columns.label(k): _columns.label(v) for k, v in keys.items()} if isinstance(keys, Mapping) else {}
+    if not found or len(found) < len(keys) or None in found:
+        raise DataError(f"keys must map distinct keys to categories, such as {{'d': 'A', 'k': 'B'}}, not {keys!r}.")
+    return found
+
+
+def chosen(pressed: Sequence[Any], meaning: Mapping[Any, Any], labels: Sequence[Any]) -> np.ndarray:
+    """Return each response's position among the labels, or -1. Letter case counts only if it tells keys apart."""
+
+    def match(value: Any) -> Any:
+        if value in meaning or not isinstance(value, str):
+            return meaning.get(value)
+        alike = {label for key, label in meaning.items() if str(key).casefold() == value.casefold()}
+        return alike.pop() if len(alike) == 1 else None
+
+    return _columns.positions(_columns.cleaned(pressed, match), labels)
+
+
+def fault(column: pd.Series, pressed: Sequence[Any], index: np.ndarray, n_labels: int, known: str, drop: bool) -> str:
+    """Refuse the invalid responses or, if they may be dropped, report them."""
+    invalid = index < 0
+    strays = [value for value, bad in zip(pressed, invalid, strict=True) if bad]
+    found = f"Column {column.name!r} has {_columns.tally(strays)}, but the {known}"
+    # With responses 0 and 1 for categories 1 and 2, dropping would leave everybody pressing one key.
+    common = max(Counter(value for value in strays if value is not None).values(), default=0)
+    if invalid.all() or (len(set(index[~invalid])) < n_labels and common > max(len(index) / 5, 1)):
+        raise DataError(
+            f"{found}. The labels don't match: say what each key means with keys= (--keys), or name another column."
+        )
+    rows = _columns.name_rows(column, invalid)
+    if not drop:
+        raise DataError(f"{found} ({rows}). Correct them, or leave them out with drop_invalid=True (--drop-invalid).")
+    return f"Dropped {invalid.sum()} of {len(index)} rows. {found} ({rows})."
+
+
+def lost(frame: pd.DataFrame, subject: str | None, invalid: np.ndarray) -> str:
+    """Name the subjects who have no valid response."""
+    if list(frame.columns).count(subject) != 1:
+        return ""
+    dropped, kept = (set(_columns.cleaned(frame[subject][rows], _columns.identifier)) for rows in (invalid, ~invalid))
+    gone = _columns.in_order(dropped - kept)
+    return f" No row is left of subject {_listing(map(repr, gone))}." if gone else ""

@@ -1,0 +1,173 @@
+"""What to know about trials before a long fit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescat._display import Shown, plural
+from bayescat.data import _columns
+from bayescat.data.trials import Trials
+from bayescat.errors import DataError, _listing
+
+_ONE_KEY, _BELOW, _ABOVE, _SCALES, _RARE = 0.95, 0.001, 0.05, 5.0, 0.01
+_ADVICE = {
+    "one key": "gave one response on at least 95% of trials, which says little about any bound",
+    "reversed": "scored well below chance, as if the keys were swapped. Bounds allow for that; exemplar models do not",
+    "at chance": "did not score reliably above chance",
+    "perfect": "made no error, so maximum likelihood may have no finite estimate",
+    "few trials": "had under half the median number of responses",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DataSummary(Shown):
+    """The result of `describe`.
+
+    Attributes
+    ----------
+    subjects : pandas.DataFrame
+        By subject: ``n`` responses; ``dropped`` rows; ``accuracy`` on the labelled stimuli; ``chance``, the accuracy
+        of the same responses in a random order; the commonest response, ``top_response``, and its ``top_share``;
+        and a ``flag``: "one key", "reversed" (below chance, exact binomial p < 0.001), "at chance" (not above it
+        at p < 0.05), "perfect" or "few trials".
+    dimensions : pandas.DataFrame
+        By dimension, over the rows: ``mean``, ``sd``, ``min``, ``max`` and the number of ``distinct`` values.
+    categories : pandas.DataFrame
+        By label: the responses to its stimuli, ``presented``, and how often it was ``chosen``.
+    cautions : tuple of str
+        Each sign of trouble, in words.
+    trials : Trials
+    """
+
+    subjects: pd.DataFrame
+    dimensions: pd.DataFrame
+    categories: pd.DataFrame
+    cautions: tuple[str, ...]
+    trials: Trials
+
+    def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
+        notes = [f"WARNING: {caution}" for caution in self.cautions] or ["Nothing here looks like trouble."]
+        return repr(self.trials), [self.subjects, self.dimensions, self.categories], notes
+
+
+def describe(trials: Trials) -> DataSummary:
+    """Summarise trials by subject, dimension and category, and name what could spoil a fit. Nothing is left out.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> frame = bc.example_trials().frame
+    >>> frame.loc[frame["subject"] == "sim3", "response"] = "A"
+    >>> bc.describe(bc.Trials(frame, dims=["x", "y"])).subjects.loc["sim3", "flag"]
+    'one key'
+    """
+    if not isinstance(trials, Trials):
+        raise DataError(f"Expected Trials, not {type(trials).__name__}. Make them with Trials or read_trials.")
+    # Responses by subject, category and response. The last category is for transfer items.
+    confusion = np.zeros((len(trials.subjects), len(trials.labels) + 1, len(trials.labels)), dtype=np.int64)
+    np.add.at(confusion, (trials.subject_index, trials.category_index), trials.counts)
+    subjects = _subjects(trials, confusion)
+    x = trials.stimuli
+    dimensions = pd.DataFrame(
+        {"mean": x.mean(axis=0), "sd": x.std(axis=0), "min": x.min(axis=0), "max": x.max(axis=0)},
+        pd.Index(trials.dims, name="dimension"),
+    ).assign(distinct=[len(np.unique(values)) for values in x.T])
+    categories = pd.DataFrame(
+        {"presented": confusion[:, :-1].sum(axis=(0, 2)), "chosen": confusion.sum(axis=(0, 1))},
+        pd.Index(trials.labels, name="category"),
+    )
+    cautions = [*_about_subjects(trials, subjects), *_about_stimuli(x, dimensions), *_about_labels(categories)]
+    if len(trials._dropped):
+        strays = _columns.tally(_columns.cleaned(trials._dropped[trials._response], _columns.label))
+        cautions.append(f"Left out for an invalid response: {plural(len(trials._dropped), 'row')}, with {strays}.")
+    return DataSummary(subjects, dimensions, categories, tuple(cautions), trials)
+
+
+def _subjects(trials: Trials, confusion: np.ndarray) -> pd.DataFrame:
+    from scipy.special import bdtr, bdtrc
+
+    labelled, chosen = confusion[:, :-1], confusion.sum(axis=1)
+    n, scored, correct = chosen.sum(axis=1), labelled.sum(axis=(1, 2)), np.trace(labelled, axis1=1, axis2=2)
+    with np.errstate(invalid="ignore"):
+        accuracy, chance = correct / scored, (labelled.sum(axis=1) * labelled.sum(axis=2)).sum(axis=1) / scored**2
+    share = chosen.max(axis=1) / n
+    flags = {
+        "one key": (share >= _ONE_KEY) & (accuracy != 1),
+        "reversed": bdtr(correct, scored, chance) < _BELOW,
+        "perfect": accuracy == 1,
+        "at chance": bdtrc(correct - 1, scored, chance) >= _ABOVE,
+        "few trials": n < np.median(n) / 2,
+    }
+    dropped = np.zeros(len(trials._dropped), dtype=np.int64)
+    if trials._subject is not None:
+        ids = _columns.cleaned(trials._dropped[trials._subject], _columns.identifier)
+        dropped = _columns.positions(ids, trials.subjects)
+    columns = {
+        "n": n,
+        "dropped": np.bincount(dropped[dropped >= 0], minlength=len(n)),
+        "accuracy": accuracy,
+        "chance": chance,
+        "top_response": [trials.labels[k] for k in chosen.argmax(axis=1)],
+        "top_share": share,
+        "flag": np.select(list(flags.values()), list(flags), ""),
+    }
+    return pd.DataFrame(columns, pd.Index(trials.subjects, name="subject"))
+
+
+def _alike(subjects: Iterable[Any], key: Callable[[int, Any], Hashable]) -> list[str]:
+    groups = defaultdict(list)
+    for position, subject in enumerate(subjects):
+        groups[key(position, subject)].append(subject)
+    return [_listing(map(repr, group)) for group in groups.values() if len(group) > 1]
+
+
+def _about_subjects(trials: Trials, table: pd.DataFrame) -> list[str]:
+    found = [
+        f"{plural(len(who), 'subject')} ({_listing(who)}) {advice}."
+        for flag, advice in _ADVICE.items()
+        if len(who := table.index[table["flag"] == flag])
+    ]
+    for ids in _alike(trials.subjects, lambda _, subject: str(subject).casefold().lstrip("0")):
+        found.append(f"Subjects {ids} count as different people, although their ids differ only in case or zeros.")
+    rows = np.split(np.argsort(trials.subject_index, stable=True), np.cumsum(np.bincount(trials.subject_index))[:-1])
+
+    def responses(s: int, _: Any) -> Hashable:
+        by_chance = len(rows[s]) < 30 or table["flag"].iloc[s] in ("one key", "perfect")
+        return s if by_chance else trials.stimuli[rows[s]].tobytes() + trials.counts[rows[s]].tobytes()
+
+    return found + [
+        f"Subjects {ids} have identical trials: is one a copy?" for ids in _alike(trials.subjects, responses)
+    ]
+
+
+def _about_stimuli(x: np.ndarray, table: pd.DataFrame) -> list[str]:
+    found = [f"Dimension {dim!r} has only one value." for dim in table.index[table["distinct"] == 1]]
+    spread = table.loc[table["distinct"] > 1, "sd"]
+    if len(spread) > 1 and spread.max() > _SCALES * spread.min():
+        found.append(
+            f"Dimensions {spread.idxmax()!r} and {spread.idxmin()!r} differ {spread.max() / spread.min():.0f}-fold in "
+            "spread. Perceptual noise, angles and attention weights treat their units as comparable. If they are "
+            "not, use trials.standardise() (--standardise)."
+        )
+    for dim, values in zip(table.index, x.T, strict=True):
+        low, high = np.quantile(values, [0.05, 0.95])
+        far = values[np.abs(values - (low + high) / 2) > 5 * (high - low)]
+        if len(far) and high > low:
+            found.append(
+                f"Dimension {dim!r} is far outside its usual range in {plural(len(far), 'row')}, at values such as "
+                f"{far[0]:g}: is that a code for a missing value?"
+            )
+    return found
+
+
+def _about_labels(table: pd.DataFrame) -> list[str]:
+    uses = table.sum(axis=1)
+    return [
+        f"Category {label!r} is presented {plural(row['presented'], 'time')} and chosen "
+        f"{plural(row['chosen'], 'time')}: is it a slip? labels= (--labels) lists the valid ones."
+        for label, row in table[uses < _RARE * uses.max()].iterrows()
+    ]
