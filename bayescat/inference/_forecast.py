@@ -242,6 +242,13 @@ def check_fit(fit: Any, caller: str) -> None:
         raise BayescatError(f"{caller} needs a Fit or a PointFit, not {type(fit).__name__}.{hint}")
 
 
+def check_posterior(fit: Any, caller: str) -> None:
+    """Refuse anything but a single posterior."""
+    if not isinstance(fit, Fit):
+        hint = " Take one from its .fits." if hasattr(fit, "fits") else ""
+        raise BayescatError(f"{caller} needs the result of bayescat.fit, not {type(fit).__name__}.{hint}")
+
+
 def check_ignores_responses(fit: Fit | PointFit) -> None:
     """Refuse a model that reads earlier responses, since new ones are not fed back to it."""
     trials = fit.trials

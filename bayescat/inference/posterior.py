@@ -101,9 +101,13 @@ class Fit(Shown):
         return self._summary(level, prob)
 
     def _summary(self, level: str, prob: float) -> pd.DataFrame:
+        return self._table(self._rows(level), prob)
+
+    def _rows(self, level: str, subject: int | None = None) -> dict[str, np.ndarray]:
+        """The (chain, draw) values behind each row of the summary, for all subjects or the one at this position."""
         if level not in ("all", "group", "subject"):
             raise BayescatError(f"There is no level {level!r}. {_choices(level, ('all', 'group', 'subject'))}")
-        posterior = self._dataset
+        posterior = self._dataset if subject is None else self._dataset.isel(subject=[subject], missing_dims="ignore")
         reported = [quantity.name for quantity in self._problem._reporter[0]]
         hierarchy = [v.name for v in plan(self._problem, self.pooling) if v.role.is_sd or v.role.value == "effect"]
         group = [*(f"{name}_group" for name in reported), *hierarchy]
@@ -116,7 +120,7 @@ class Fit(Shown):
             draws = posterior[name].to_numpy().reshape(*self._posterior.shape, -1)
             for i, label in enumerate(labels):
                 rows[f"{name}[{', '.join(map(str, label))}]" if label else name] = draws[:, :, i]
-        return self._table(rows, prob)
+        return rows
 
     def _table(self, rows: Mapping[str, np.ndarray], prob: float) -> pd.DataFrame:
         if not 0 < prob < 1:
