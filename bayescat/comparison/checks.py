@@ -86,7 +86,9 @@ class Checks(Shown):
         optimal responses, ``calibration`` pools every response, and the others have a row for each.
         """
         if check not in self._names:
-            reason = f"It was skipped: {self.skipped[check]}." if check in self.skipped else _choices(check, self._names)
+            reason = (
+                f"It was skipped: {self.skipped[check]}." if check in self.skipped else _choices(check, self._names)
+            )
             raise BayescatError(f"There is no check {check!r}. {reason}")
         subject = None if subject is None else chosen_subjects(self.trials, [subject])[0]
         if (check, subject) not in self._details:
@@ -109,7 +111,9 @@ class Checks(Shown):
         return title, [table.drop(columns="converged") for table in tables], notes
 
 
-def check(fit: Fit, *, block: str | None = None, draws: int = 1000, alpha: float = 0.05, seed: int | None = 0) -> Checks:
+def check(
+    fit: Fit, *, block: str | None = None, draws: int = 1000, alpha: float = 0.05, seed: int | None = 0
+) -> Checks:
     """Ask whether a fit could have made its data, for the group and for each subject.
 
     Each check sorts the trials into bins, and compares the sum of their squared standardised residuals with that

@@ -1,6 +1,9 @@
-"""Figures. Each function returns Matplotlib objects."""
+"""Figures. Each function returns Matplotlib objects, and draws on your axes if you give them."""
 
 from bayescat.plots import affine
-from bayescat.plots.responses import bounds
+from bayescat.plots._checks import checks, p_values
+from bayescat.plots._criteria import criteria
+from bayescat.plots._estimates import estimates
+from bayescat.plots._responses import bounds, disagreement
 
-__all__ = ["affine", "bounds"]
+__all__ = ["affine", "bounds", "checks", "criteria", "disagreement", "estimates", "p_values"]
