@@ -22,7 +22,7 @@ _LEAST_LEFT = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """`values` has shape (4, draws, bins): the responses in a bin, and of them the observed, expected and replicated."""
+    """`values` is (4, draws, bins): all responses in a bin, then the observed, expected and replicated count."""
 
     used: np.ndarray  # positions among all the check's bins
     values: np.ndarray

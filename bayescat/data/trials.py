@@ -243,14 +243,6 @@ class Trials:
         roles = (self.dims, self._subject, self._category, self._response, self.labels)
         return Trials._assemble(frame, *roles, counts, self._frame.iloc[:0] if dropped is None else dropped)
 
-    def _with_probes(self, subject: int, stimuli: np.ndarray) -> "Trials":
-        """Append stimuli, without labels or responses, that are otherwise like the subject's last row."""
-        last = np.flatnonzero(self.subject_index == subject)[-1]
-        probes = self._frame.iloc[[last] * len(stimuli)].assign(**dict(zip(self.dims, stimuli.T, strict=True)))
-        probes = probes.drop(columns=[self._category] if self._category else [])
-        counts = np.vstack([self.counts, np.zeros((len(stimuli), len(self.labels)), dtype=np.int64)])
-        return self._like(pd.concat([self._frame, probes], ignore_index=True), counts)
-
     def _split(self, by: str) -> dict[Any, "Trials"]:
         column = _columns.require(self._frame, by, "grouping")
         values = _columns.cleaned(column, _columns.identifier)

@@ -7,7 +7,6 @@ import pandas as pd
 import xarray as xr
 
 from bayescat.data.trials import Trials
-from bayescat.errors import ModelError
 from bayescat.inference._coords import axis_dim, storable
 from bayescat.inference._design import describe
 from bayescat.inference._pooling import Pooling, coordinates
@@ -74,18 +73,6 @@ class Posterior:
         row, label = np.nonzero(rows.counts)
         parts = [part[:, row, label] for part in self.log_probs(subject, rows, np.arange(self.size))]
         return index[row] * rows.counts.shape[1] + label, np.concatenate(parts)
-
-    def mean_probabilities(self, subject: int, stimuli: np.ndarray, n_draws: int = 100) -> np.ndarray:
-        """The posterior mean probabilities of new, unlabelled stimuli that follow the subject's last trial."""
-        if set(self.problem.covariates) & set(self.problem.trials.dims):
-            raise ModelError("A formula uses a stimulus dimension, so this fit cannot predict new stimuli.")
-        probed = Problem(self.problem.trials._with_probes(subject, stimuli), self.problem.model, self.problem.pooling)
-        wanted = probed.row_of_trial[-len(stimuli) :]
-        first_cell = np.searchsorted(probed.cell_subject, subject)
-        rows = probed.rows.take(wanted, probed.rows.cell[wanted] - first_cell)
-        draws = np.unique(np.linspace(0, self.size - 1, n_draws).astype(int))
-        parts = self.log_probs(subject, rows, draws)
-        return np.sum([np.exp(part).sum(axis=0) for part in parts], axis=0) / len(draws)
 
 
 def levels(problem: Problem, pooling: Pooling) -> list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]]:

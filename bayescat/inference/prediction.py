@@ -136,7 +136,7 @@ def predict(
     if plan.taught:
         notes.append("The stimuli have categories, so they count as a new experiment. See transfer=.")
     source = "prior" if prior else "posterior" if isinstance(fit, Fit) else fit.method
-    return Prediction(table.assign(converged=converged), fit.model, prob, source, notes)  # type: ignore[arg-type]
+    return Prediction(table.assign(converged=converged), fit.model, prob, source, notes)
 
 
 @overload

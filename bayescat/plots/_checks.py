@@ -19,7 +19,7 @@ from bayescat.inference._schedule import chosen_subjects
 from bayescat.plots._style import COLOURS, DIVERGING, NOT_CONVERGED, Sheet, marker, name_rows, plain, rows_height
 
 _RESIDUALS = ScalarMappable(Normalize(-4, 4), DIVERGING)
-_BAND = "#BFDFF2"
+_BAND, _EMPTY = "#BFDFF2", "0.85"
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,7 @@ def checks(
     if not panels:
         raise BayescatError(f"None of the checks {names} applies to {'these subjects' if subjects else 'the group'}.")
     each, side = len(panels) // len(people), 2.9 if len(panels) <= 12 else 2.3 if len(panels) <= 48 else 1.9
-    columns = each if len(people) > 1 and each > 1 else 3 if len(people) == 1 and each in (5, 6, 9) else None
-    sheet = Sheet(len(panels), axes, (side + 0.2, side), columns)
+    sheet = Sheet(len(panels), axes, (side + 0.2, side), each if len(people) > 1 and each > 1 else None)
     for ax, panel in zip(sheet.panels, panels, strict=True):
         draw = {"map": _draw_map, "stimulus": _draw_against, "calibration": _draw_against}.get(panel.check, _draw_bins)
         extra = draw(ax, panel, result)
@@ -78,6 +77,7 @@ def checks(
         ax.set_title(plain(title), fontsize="medium" if side > 2.5 else "small", fontweight=weight)
     maps = [ax for ax, panel in zip(sheet.panels, panels, strict=True) if "y" in _levels(panel)]
     if maps:
+        sheet.key("no trials", Patch(color=_EMPTY))
         label = "observed less predicted (SD)"
         beside = maps[-1] if len(maps) < len(panels) or len(maps) == 1 else maps
         shrink = min(1, 2.5 / np.sqrt(len(maps))) if beside is maps else 1
@@ -150,14 +150,14 @@ def _panels(result: Checks, check: str, subject: Any) -> Iterator[_Panel]:
 
 def _share(result: Checks, otherwise: str) -> str:
     labels = result.trials.labels
-    return plain(f"proportion {labels[0]}" if len(labels) == 2 else otherwise)
+    return plain(f"proportion of response {labels[0]}" if len(labels) == 2 else otherwise)
 
 
 def _draw_bins(ax: Axes, panel: _Panel, result: Checks) -> str:
     bins, index = panel.bins, panel.bins.index
     numeric = pd.api.types.is_numeric_dtype(index) and index.name != "category"
     x = index.to_numpy(dtype=float) if numeric else np.arange(len(bins))
-    if numeric and len(bins) > 1:
+    if numeric and len(bins) > 2:
         ax.fill_between(x, bins["lower"], bins["upper"], color=_BAND, linewidth=0)
         ax.plot(x, bins["predicted"], color=COLOURS[0], gid="predicted")
     else:
@@ -180,7 +180,8 @@ def _draw_bins(ax: Axes, panel: _Panel, result: Checks) -> str:
 
 def _draw_against(ax: Axes, panel: _Panel, result: Checks) -> str:
     """Observed against predicted proportions."""
-    bins, many = panel.bins, panel.check == "stimulus" and len(result.trials.labels) > 2
+    many = panel.check == "stimulus" and len(result.trials.labels) > 2
+    bins = panel.bins[panel.bins["n"] >= min(1, panel.bins["n"].max())]  # few draws reach some probabilities
     width = float(np.clip(60 / len(bins), 1, 5))
     ax.vlines(bins["predicted"], bins["lower"], bins["upper"], color=_BAND, linewidth=width)
     ax.plot([0, 1], [0, 1], color=COLOURS[0], linewidth=1)
@@ -197,14 +198,14 @@ def _draw_map(ax: Axes, panel: _Panel, result: Checks) -> str:
     ax.set_xlabel(plain(cells["x"][0]))
     if "y" not in cells:
         for k, (_, part) in enumerate(cells.groupby("response", sort=False)):
-            look = marker(k) if len(result.trials.labels) > 2 else {"color": "black", "marker": "o"}
-            ax.plot((part["x_from"] + part["x_to"]) / 2, residual[part.index], lw=0.8, markersize=4, **look)
+            line = marker(k) if len(result.trials.labels) > 2 else {"color": "black", "marker": "o"}
+            ax.plot((part["x_from"] + part["x_to"]) / 2, residual[part.index], lw=0.8, markersize=4, **line)
         ax.axhline(0, color=COLOURS[0], linewidth=1)
         ax.set_ylabel("observed less predicted (SD)")
         return ""
     boxes = [Rectangle((c.x_from, c.y_from), c.x_to - c.x_from, c.y_to - c.y_from) for c in cells.itertuples()]
-    look = {"cmap": _RESIDUALS.cmap, "norm": _RESIDUALS.norm, "edgecolor": "0.8", "linewidth": 0.4}
+    look: dict[str, Any] = {"cmap": _RESIDUALS.cmap, "norm": _RESIDUALS.norm, "edgecolor": "0.8", "linewidth": 0.4}
     ax.add_collection(PatchCollection(boxes, array=residual, gid="residual", **look))
     ax.set(xlim=(cells["x_from"].min(), cells["x_to"].max()), ylim=(cells["y_from"].min(), cells["y_to"].max()))
-    ax.set(ylabel=plain(cells["y"][0]), facecolor="0.85")
+    ax.set(ylabel=plain(cells["y"][0]), facecolor=_EMPTY)
     return f" of {cells['response'][0]}"

@@ -57,7 +57,7 @@ def criteria(result: Comparison, axes: Any = None) -> Figure:
             ax.text(0.5, row, "failed", transform=ax.get_yaxis_transform(), ha="center", va="center")
     right.tick_params(labelleft=not sheet.own)
     if (here := fitted & unsettled).any():
-        look = {"ls": "", "marker": "x", "color": COLOURS[4], "markersize": 11, "markeredgewidth": 1.5}
+        look: dict[str, Any] = {"ls": "", "marker": "x", "color": COLOURS[4], "markersize": 11, "markeredgewidth": 1.5}
         right.plot(gap[here], y[here], **look)
         sheet.key("NOT CONVERGED", **look)
     cautions = {

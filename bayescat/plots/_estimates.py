@@ -79,8 +79,7 @@ def estimates(
     cells, subjects = cells[: panels[0].group.shape[1]], fit.trials.subjects[: panels[0].subjects.shape[1]]
     rows = np.arange(len(cells)), len(cells) + bool(cells) + np.arange(len(subjects))
     count = len(cells) + len(subjects)
-    columns = int(np.ceil(len(panels) / np.ceil(len(panels) / (6 if count <= 45 else 12))))
-    sheet = Sheet(len(panels), axes, (1.9, rows_height(count + 1)), columns)
+    sheet = Sheet(len(panels), axes, (1.9, rows_height(count + 1)), 6 if count <= 45 else 12)
     name = f"{fit.model.name}: median and {100 * prob:g}% interval{'' if fit.converged else NOT_CONVERGED}"
     sheet.key(name, color=COLOURS[0], marker="o", markersize=4)
     for i, (ax, panel) in enumerate(zip(sheet.panels, panels, strict=True)):
@@ -126,7 +125,7 @@ def _panels(fit: Fit, prob: float) -> Iterator[_Panel]:
     posterior, shares = fit._dataset, [(1 - prob) / 2, 0.5, (1 + prob) / 2]
     for quantity in fit._problem._reporter[0]:
         group, own = (posterior.get(quantity.name + suffix) for suffix in ("_group", ""))
-        some = group if own is None else own
+        some = posterior[quantity.name + "_group" * (own is None)]
         element = [dim for dim in some.dims[2:] if dim not in ("cell", "subject", "occasion")]
         for where in [{element[0]: label} for label in some[element[0]].to_numpy().tolist()] if element else [{}]:
             draws = some.sel(where).to_numpy()
@@ -205,6 +204,6 @@ def _draw_points(sheet: Sheet, ax: Axes, ml: PointFit, values: np.ndarray, middl
     ]
     for shape, here, label in kinds:
         if here.any():
-            look = {"color": _ML, "marker": shape, "ls": "", "markersize": 3.5, "markerfacecolor": "white"}
+            look: dict[str, Any] = {"color": _ML, "marker": shape, "ls": "", "markersize": 3.5, "mfc": "white"}
             ax.plot(shown[here], raised[here], clip_on=False, gid=label, **look)
             sheet.key(label, **look)

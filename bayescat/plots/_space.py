@@ -71,7 +71,7 @@ class View:
         trials, count = self.trials, max(_DRAWS[len(self.dims)], draws) if isinstance(fit, Fit) else 1
         frame = pd.DataFrame(np.tile(self.points, (len(subjects), 1)), columns=list(trials.dims))
         last = [np.flatnonzero(trials.subject_index == trials.subjects.index(each))[-1] for each in subjects]
-        for name in [*_covariates(fit), *[trials._subject] * (trials._subject is not None)]:
+        for name in [*_covariates(fit), *filter(None, [trials._subject])]:
             if name not in trials.dims:
                 own = trials._frame[name].iloc[np.repeat(last, len(self.points))].to_numpy()
                 frame[name] = self.at.get(name, own)
@@ -104,10 +104,12 @@ class View:
                 ax.scatter(x, y, s=20 * scale, zorder=3, **marker(k))
             return False
         agreement = counts.max(axis=1) / totals
-        sizes = scale * np.clip(2000 / len(points), 7, 70) * agreement**2
+        sizes = scale * np.clip(2500 / len(points), 9, 120) * agreement**2
         for k in range(len(self.trials.labels)):
             won = counts[:, k] == counts.max(axis=1)
-            ax.scatter(*points[won].T, s=sizes[won], linewidths=0, **{"alpha": 0.8, **marker(k), **look})
+            ax.scatter(
+                points[won, 0], points[won, 1], s=sizes[won], linewidths=0, **{"alpha": 0.8, **marker(k), **look}
+            )
         return bool((agreement < 1).any())
 
     def draw_level(self, ax: Axes, values: np.ndarray, level: float, **look: Any) -> Any:

@@ -39,9 +39,9 @@ class Sheet:
 
     def __init__(self, count: int, axes: Any, size: tuple[float, float], columns: int | None = None) -> None:
         self.own, self.entries = axes is None, dict[str, Artist]()
-        self.columns = min(count, columns or max(4, int(np.ceil(np.sqrt(count)))))
+        rows = -(-count // (columns or max(4, int(np.ceil(np.sqrt(count))))))
+        self.columns = -(-count // rows)
         if self.own:
-            rows = -(-count // self.columns)
             shape = max(size[0] * self.columns + 0.7, 4.2), size[1] * rows + 1.2
             figure = plt.figure(figsize=shape, layout="constrained")
             grid = figure.add_gridspec(rows, self.columns)
@@ -72,7 +72,7 @@ class Sheet:
         handles, labels = list(self.entries.values()), [plain(label) for label in self.entries]
         title = plain("\n".join(textwrap.fill(note, room) for note in notes if note)) or None
         if self.own:
-            columns = max(room // (max(map(len, labels)) + 9), 1)
+            columns = max(room // (max(map(len, labels)) + 6), 1)
             options = {"ncols": columns, "frameon": False, "fontsize": "small", "title_fontsize": "small"}
             self.figure.legend(handles, labels, loc="outside lower center", title=title, **options)
         else:
