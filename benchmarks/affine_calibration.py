@@ -38,7 +38,7 @@ def single(case: str, rng: np.random.Generator) -> None:
         mirrored = rng.random(n) < 0.5
     shapes = affine.Transform(**truths, reflection=mirrored)(category.sample(n, seed=rng))
     transform = "affine" if case == "affine" else "similarity"
-    result = affine.posterior(shapes, category, transform, cores=1, seed=1)
+    result = affine.posterior(shapes, category, transform, cores=1, seed=1, progress=False)
     report(result, truths)
     if case == "affine":
         chosen = result.summary().loc["reflection", "mean"] > 0.5
@@ -59,7 +59,9 @@ def grouped(rng: np.random.Generator, count: int = 100, each: int = 8) -> None:
     truths["scale"] = np.exp(truths.pop("log_scale"))
     pose = affine.Transform(angle=truths["angle"], scale=truths["scale"], tx=truths["tx"], ty=truths["ty"])
     shapes = pose(CATEGORY.sample(len(groups), seed=rng))
-    report(affine.posterior(shapes, CATEGORY, groups=groups, target_accept=0.95, cores=1, seed=1), truths)
+    report(
+        affine.posterior(shapes, CATEGORY, groups=groups, target_accept=0.95, cores=1, seed=1, progress=False), truths
+    )
 
 
 def main() -> None:

@@ -36,7 +36,7 @@ def simulated(rng: np.random.Generator, repeats: int = 60, n: int = 100) -> None
         centred = CATEGORY.points - CATEGORY.points.mean(axis=0)
         turned = centred @ orthogonal_procrustes(centred, posed["p"].points)[0]
         resize = np.linalg.norm(posed["p"].points) / np.linalg.norm(centred)
-        truth, summary = resize * np.r_[1.0, turned.ravel()], posed.summary()
+        truth, summary = resize * np.r_[1.0, turned.ravel()], posed.summary(0.9)
         inside = ((summary["lower"] <= truth) & (truth <= summary["upper"])).to_numpy()
         covered.append([inside[0], inside[1:].mean(), summary["mean"].iloc[0] / size])
 

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayescat.errors import ConvergenceWarning
+
 from ._arrays import Array, batches, name_shapes, wrap
 from ._atlas import student_probes
 from ._categories import Category, GaussianCategory, as_category
@@ -51,7 +53,7 @@ def align(
 
     Warns
     -----
-    RuntimeWarning
+    ConvergenceWarning
         If the likelihood rises all the way to a collapsed shape, as when only the scale of an upside-down
         shape is free. That row has an infinite ``scale``, the limit in ``log_lik``, and NaN elsewhere.
 
@@ -74,7 +76,7 @@ def align(
         warnings.warn(
             f"{name_shapes(collapsed)}: the likelihood is highest when the shape collapses, so there is no "
             f"best transform of kind {transform!r}; scale is reported as inf",
-            RuntimeWarning,
+            ConvergenceWarning,
             stacklevel=2,
         )
     table = {name: found[name] for name in [*family.columns, "log_lik"]}

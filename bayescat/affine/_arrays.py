@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from bayescat.errors import BayescatError
+
 type Array = NDArray[Any]
 
 LOG_2PI = float(np.log(2 * np.pi))
@@ -20,13 +22,13 @@ def as_finite(values: ArrayLike, name: str) -> Array:
             raise TypeError("found complex numbers")
         array = np.ma.filled(np.ma.array(values, dtype=float, copy=True), np.nan)
     except (TypeError, ValueError) as error:
-        raise ValueError(
+        raise BayescatError(
             f"{name} must be a rectangular array of real numbers; every shape needs the same number of points ({error})"
         ) from None
     if not np.isfinite(array).all():
         bad = np.argwhere(~np.isfinite(array))
         where = f", the first at index {tuple(bad[0].tolist())}" if array.ndim else ""
-        raise ValueError(f"{name} holds {len(bad)} NaN or infinite value(s){where}")
+        raise BayescatError(f"{name} holds {len(bad)} NaN or infinite value(s){where}")
     return array
 
 
@@ -34,20 +36,20 @@ def as_shapes(shapes: ArrayLike, name: str = "shapes") -> Array:
     """An array (n, points, 2); a single shape (points, 2) becomes n = 1."""
     array = as_finite(shapes, name)
     if array.size == 0:
-        raise ValueError(f"{name} is empty")
+        raise BayescatError(f"{name} is empty")
     if array.ndim not in (2, 3) or array.shape[-1] != 2:
         hint = "; for rows of x1, y1, x2, y2, ... use .reshape(n, -1, 2)" if array.ndim == 2 else ""
-        raise ValueError(f"{name} must be an array (n, points, 2) or (points, 2), not {array.shape}{hint}")
+        raise BayescatError(f"{name} must be an array (n, points, 2) or (points, 2), not {array.shape}{hint}")
     return array if array.ndim == 3 else array[None]
 
 
 def as_labels(labels: Any, count: int, name: str) -> tuple[Array, list[Any]]:
     """Each shape's label as a code, and the distinct labels in sorted order."""
     if np.ndim(labels) != 1 or len(labels) != count:
-        raise ValueError(f"{name} must hold one label for each of the {count} shapes, not {np.shape(labels)}")
+        raise BayescatError(f"{name} must hold one label for each of the {count} shapes, not {np.shape(labels)}")
     codes, distinct = pd.factorize(pd.Series(labels), sort=True)
     if (codes < 0).any():
-        raise ValueError(f"{name} is missing for {name_shapes(codes < 0)}")
+        raise BayescatError(f"{name} is missing for {name_shapes(codes < 0)}")
     return codes, distinct.tolist()
 
 

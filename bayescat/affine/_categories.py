@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescat.errors import BayescatError
+
 from ._arrays import LOG_2PI, Array, as_finite, as_shapes, batches, frozen, logsumexp
 
 
@@ -50,13 +52,13 @@ class Category(ABC):
     def marginal(self, point: int) -> "Category":
         """The density of one point (counted from 0), as a category of one-point shapes."""
         if not isinstance(point, int | np.integer) or not 0 <= point < self.n_points:
-            raise ValueError(f"point must be a whole number from 0 to {self.n_points - 1}, not {point!r}")
+            raise BayescatError(f"point must be a whole number from 0 to {self.n_points - 1}, not {point!r}")
         return self._marginal(point)
 
     def _matching(self, shapes: ArrayLike, name: str = "the category") -> Array:
         checked = as_shapes(shapes)
         if checked.shape[1] != self.n_points:
-            raise ValueError(
+            raise BayescatError(
                 f"the shapes have {checked.shape[1]} points but {name} has {self.n_points}; "
                 "points correspond by order, so the numbers must match"
             )
@@ -110,9 +112,9 @@ class GaussianCategory(Category):
     def __init__(self, points: ArrayLike, sd: ArrayLike | None = None, *, cov: ArrayLike | None = None) -> None:
         self._centres = frozen(as_shapes(points, "points"))
         if len(self._centres) != 1:
-            raise ValueError("points must be one shape (points, 2); for exemplars use GaussianCategory.estimate")
+            raise BayescatError("points must be one shape (points, 2); for exemplars use GaussianCategory.estimate")
         if sd is not None and cov is not None:
-            raise ValueError("give sd or cov, not both")
+            raise BayescatError("give sd or cov, not both")
         count = self.n_points
         self._cov = frozen(_from_sd(1.0 if sd is None else sd, count) if cov is None else _from_cov(cov, count))
         self._root = np.linalg.cholesky(self._cov)
@@ -139,9 +141,9 @@ class GaussianCategory(Category):
         n, size = len(shapes), 2 * shapes.shape[1]
         needed = {"isotropic": 2, "diagonal": 2, "point": 3, "full": size + 1}
         if covariance not in needed:
-            raise ValueError(f"covariance must be one of {', '.join(needed)}, not {covariance!r}")
+            raise BayescatError(f"covariance must be one of {', '.join(needed)}, not {covariance!r}")
         if n < needed[covariance]:
-            raise ValueError(f"covariance={covariance!r} needs {needed[covariance]} exemplars or more, not {n}")
+            raise BayescatError(f"covariance={covariance!r} needs {needed[covariance]} exemplars or more, not {n}")
         # Differences from one exemplar make a constant coordinate's variance exactly zero.
         cov = np.cov((shapes - shapes[0]).reshape(n, size), rowvar=False)
         if covariance == "isotropic":
@@ -150,7 +152,7 @@ class GaussianCategory(Category):
             block = 2 if covariance == "point" else 1
             cov = cov * np.kron(np.eye(size // block), np.ones((block, block)))
         if not _positive_definite(cov):
-            raise ValueError(
+            raise BayescatError(
                 f"the exemplars do not vary in every direction, so the {covariance} covariance is singular"
             )
         return cls(shapes.mean(axis=0), cov=cov)
@@ -211,14 +213,14 @@ class KernelCategory(Category):
         n = len(self._centres)
         if bandwidth is None:
             if n < 2:
-                raise ValueError("Silverman's bandwidth needs 2 exemplars or more; give a bandwidth")
+                raise BayescatError("Silverman's bandwidth needs 2 exemplars or more; give a bandwidth")
             width = np.sqrt((self._centres - self._centres[0]).var(axis=0, ddof=1).mean(axis=1)) * n ** (-1 / 6)
             if (width == 0).any():
-                raise ValueError(f"point {width.argmin()} is the same in every exemplar; give a bandwidth")
+                raise BayescatError(f"point {width.argmin()} is the same in every exemplar; give a bandwidth")
         else:
             width = as_finite(bandwidth, "bandwidth")
             if width.shape not in ((), (self.n_points,)) or (width <= 0).any():
-                raise ValueError(f"bandwidth must be one positive number, or {self.n_points} (one per point)")
+                raise BayescatError(f"bandwidth must be one positive number, or {self.n_points} (one per point)")
         self._width = np.broadcast_to(width, self.n_points)
 
     @property
@@ -258,9 +260,9 @@ def _span(values: Array) -> str:
 def _from_sd(sd: ArrayLike, count: int) -> Array:
     given = as_finite(sd, "sd")
     if given.shape not in ((), (count,), (count, 2)):
-        raise ValueError(f"sd must be a number or an array ({count},) or ({count}, 2), not {given.shape}")
+        raise BayescatError(f"sd must be a number or an array ({count},) or ({count}, 2), not {given.shape}")
     if (given <= 0).any():
-        raise ValueError("sd must be positive")
+        raise BayescatError("sd must be positive")
     return np.diag(np.broadcast_to(given[:, None] if given.ndim == 1 else given, (count, 2)).ravel() ** 2)
 
 
@@ -270,9 +272,9 @@ def _from_cov(cov: ArrayLike, count: int) -> Array:
         blocks = np.broadcast_to(given, (count, 2, 2))
         given = np.einsum("kl,kij->kilj", np.eye(count), blocks).reshape(size, size)
     if given.shape != (size, size):
-        raise ValueError(f"cov must be an array ({size}, {size}), ({count}, 2, 2) or (2, 2), not {given.shape}")
+        raise BayescatError(f"cov must be an array ({size}, {size}), ({count}, 2, 2) or (2, 2), not {given.shape}")
     if np.abs(given - given.T).max() > 1e-8 * np.abs(given).max() or not _positive_definite(given):
-        raise ValueError("cov must be symmetric and positive definite")
+        raise BayescatError("cov must be symmetric and positive definite")
     return (given + given.T) / 2
 
 

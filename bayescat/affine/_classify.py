@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayescat.errors import BayescatError, ConvergenceWarning
+
 from ._align import best_poses
 from ._arrays import Array, as_finite, as_shapes, logsumexp, name_shapes
 from ._categories import Category, as_category
@@ -55,7 +57,7 @@ def classify(
 
     Warns
     -----
-    RuntimeWarning
+    ConvergenceWarning
         If numerical integration leaves a probability with a standard error above 0.01, or if the
         categories come from a run of `learn` that did not converge.
 
@@ -71,7 +73,7 @@ def classify(
     """
     family = Family.parse(transform, correspondence)
     if rule not in ("integrate", "maximize"):
-        raise ValueError(f"rule must be 'integrate' or 'maximize', not {rule!r}")
+        raise BayescatError(f"rule must be 'integrate' or 'maximize', not {rule!r}")
     log_bias = _log_bias(categories, bias)
     checked = as_shapes(shapes)
     family.check_shapes(checked)
@@ -80,7 +82,7 @@ def classify(
         family.check_category(category, f"category {label!r}")
 
     if isinstance(categories, Sampled) and not categories.converged:
-        warnings.warn("these categories come from a fit that did not converge", RuntimeWarning, stacklevel=2)
+        warnings.warn("these categories come from a fit that did not converge", ConvergenceWarning, stacklevel=2)
 
     score, error = np.zeros((2, len(checked), len(categories)))
     for column, category in enumerate(categories.values()):
@@ -106,7 +108,7 @@ def _warn_if_rough(probability: Array, error: Array) -> None:
         warnings.warn(
             f"{name_shapes(uncertainty > _TOLERATED_ERROR)}: integration over transforms did not converge; "
             f"probabilities have standard errors of up to {uncertainty.max():.2g}",
-            RuntimeWarning,
+            ConvergenceWarning,
             stacklevel=3,
         )
 
@@ -115,16 +117,16 @@ def _log_bias(categories: Mapping[Any, Category], bias: Mapping[Any, float] | No
     if not isinstance(categories, Mapping):
         raise TypeError(f"categories must map labels to categories, not be a {type(categories).__name__}")
     if not categories:
-        raise ValueError("categories is empty")
+        raise BayescatError("categories is empty")
     for label, category in categories.items():
         as_category(category, f"category {label!r}")
     if bias is None:
         return np.zeros(len(categories))
     if not hasattr(bias, "keys") or set(bias.keys()) != set(categories):
-        raise ValueError(f"bias must map each of the labels {list(categories)}, and no other, to a number")
+        raise BayescatError(f"bias must map each of the labels {list(categories)}, and no other, to a number")
     weights = as_finite([bias[label] for label in categories], "bias")
     if (weights < 0).any() or not weights.any():
-        raise ValueError("biases must be zero or positive, and not all zero")
+        raise BayescatError("biases must be zero or positive, and not all zero")
     with np.errstate(divide="ignore"):
         return np.log(weights)
 
@@ -166,14 +168,14 @@ def boundary(
 
     log_bias = _log_bias(categories, bias)
     if len(categories) < 2:
-        raise ValueError("a boundary needs two categories or more")
+        raise BayescatError("a boundary needs two categories or more")
     if point is None and any(category.n_points > 1 for category in categories.values()):
-        raise ValueError("these shapes have several points; say which one's plane to draw in with point=")
+        raise BayescatError("these shapes have several points; say which one's plane to draw in with point=")
     planes = [category.marginal(point or 0) for category in categories.values()]
     corners = np.concatenate([plane._extent() for plane in planes])
     box = np.array([corners.min(axis=0), corners.max(axis=0)]) if limits is None else as_finite(limits, "limits")
     if box.shape != (2, 2) or (box[0] >= box[1]).any():
-        raise ValueError("limits must be [[x_min, y_min], [x_max, y_max]]")
+        raise BayescatError("limits must be [[x_min, y_min], [x_max, y_max]]")
 
     def scores(places: Array) -> Array:
         values = np.array([plane.log_lik(places.reshape(-1, 1, 2)) for plane in planes]) + log_bias[:, None]

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from bayescat.errors import BayescatError
+
 from ._arrays import LOG_2PI, Array, name_shapes
 from ._categories import Category
 
@@ -50,13 +52,15 @@ class Family:
     def parse(cls, transform: str, correspondence: str = "order") -> "Family":
         parts = [part.strip() for part in transform.split("+")] if isinstance(transform, str) else [""]
         if not set(parts) <= _NAMES.keys():
-            raise ValueError(f"unknown transform {transform!r}; choose from {', '.join(_NAMES)}, or join them with '+'")
+            raise BayescatError(
+                f"unknown transform {transform!r}; choose from {', '.join(_NAMES)}, or join them with '+'"
+            )
         if correspondence not in ("order", "cyclic"):
-            raise ValueError(f"correspondence must be 'order' or 'cyclic', not {correspondence!r}")
+            raise BayescatError(f"correspondence must be 'order' or 'cyclic', not {correspondence!r}")
         steps = {step: True for part in parts for step in _NAMES[part]}
         family = cls(transform, cyclic=correspondence == "cyclic", **steps)
         if family.rotation and family.shear and not family.stretch:
-            raise ValueError("rotations and shears compose into stretches too; use transform='affine'")
+            raise BayescatError("rotations and shears compose into stretches too; use transform='affine'")
         return family
 
     @property
@@ -147,12 +151,12 @@ class Family:
     def check_shapes(self, shapes: Array) -> None:
         for cause, flat in self._faults(shapes).items():
             if flat.any():
-                raise ValueError(f"{name_shapes(flat)}: {self._explain(cause)}")
+                raise BayescatError(f"{name_shapes(flat)}: {self._explain(cause)}")
 
     def check_category(self, category: Category, name: str = "the category") -> None:
         for cause, flat in self._faults(category._centres).items():
             if flat.all():
-                raise ValueError(f"{name}: {self._explain(cause)}")
+                raise BayescatError(f"{name}: {self._explain(cause)}")
 
     def _explain(self, cause: str) -> str:
         return f"the points {cause}, so they cannot fix a transform of kind {self.name!r}"

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayescat.errors import BayescatError, ConvergenceWarning
+
 from ._arrays import Array, as_labels, as_shapes, label_coordinate
 from ._categories import GaussianCategory
 from ._family import Family
@@ -50,12 +52,12 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
         sd, prototype = (self.idata["posterior"][name].to_numpy() for name in ("sd", "prototype"))
         return np.concatenate([sd[..., None], prototype.reshape(*sd.shape, -1)], axis=-1).reshape(*sd.shape[:2], -1)
 
-    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """One row for each category's spread (``sd``) and each coordinate of its prototype (``x1``, ...).
 
         Parameters
         ----------
-        prob : float, default 0.9
+        prob : float, default 0.95
             The mass of the equal-tailed interval.
 
         Returns
@@ -69,7 +71,7 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
         return self._with_diagnostics([describe(self._draws(), prob)])
 
     def _title(self) -> str:
-        return f"{len(self)} categories learned up to a {self._family.name} transform, with 90% intervals"
+        return f"{len(self)} categories learned up to a {self._family.name} transform, with 95% intervals"
 
     def __getitem__(self, label: Any) -> GaussianCategory:
         return self._categories[label]
@@ -123,7 +125,7 @@ def learn(
 
     Warns
     -----
-    RuntimeWarning
+    ConvergenceWarning
         If sampling did not converge.
 
     Examples
@@ -142,9 +144,9 @@ def learn(
     family.check_shapes(checked)
     check_sampler(draws, tune, chains)
     if covariance not in ("shared", "isotropic"):
-        raise ValueError(f"covariance must be 'shared' or 'isotropic', not {covariance!r}")
+        raise BayescatError(f"covariance must be 'shared' or 'isotropic', not {covariance!r}")
     if checked[0].size <= len(family.coordinates):
-        raise ValueError(
+        raise BayescatError(
             f"a transform of kind {transform!r} maps any {checked.shape[1]} point(s) onto any others, "
             "so there is no shape to learn; use more points or fewer transforms"
         )
@@ -187,14 +189,14 @@ def _first_estimates(members: list[Array], names: list[Any], family: Family) -> 
     residuals = []
     for name, exemplars in zip(names, members, strict=True):
         if len(exemplars) < 2:
-            raise ValueError(f"category {name!r} has one exemplar; learning its spread needs two or more")
+            raise BayescatError(f"category {name!r} has one exemplar; learning its spread needs two or more")
         mean, fitted = superimpose(exemplars, family)
         facing = means[0] if means else exemplars[0] - family.pivot(exemplars)[0]
         turned = fit_onto(mean[None], facing, turning)[0]
         residual = fit_onto(fitted, turned, turning) if family.rotation or family.reflection else fitted
         residual = residual - residual.mean(axis=0)
         if np.abs(residual).max() <= 1e-9 * np.abs(fitted).max():
-            raise ValueError(
+            raise BayescatError(
                 f"the exemplars of category {name!r} differ only in pose, so its spread would be zero; "
                 "make it with GaussianCategory(points, sd=...)"
             )

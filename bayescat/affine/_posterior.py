@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayescat.errors import BayescatError, ConvergenceWarning
+
 from ._arrays import Array, as_labels, batches, label_coordinate, wrap
 from ._atlas import Atlas
 from ._categories import Category, as_category
@@ -65,12 +67,12 @@ class TransformPosterior(Sampled):
         }
         return draws | {name: unwrapped(draws[name]) for name in draws.keys() & {"angle", "group_angle"}}
 
-    def summary(self, prob: float = 0.9) -> pd.DataFrame:
+    def summary(self, prob: float = 0.95) -> pd.DataFrame:
         """One row for each free parameter of each shape or group.
 
         Parameters
         ----------
-        prob : float, default 0.9
+        prob : float, default 0.95
             The mass of the equal-tailed interval.
 
         Returns
@@ -93,7 +95,7 @@ class TransformPosterior(Sampled):
 
     def _title(self) -> str:
         count = self.idata["posterior"].sizes["shape"]
-        return f"Posterior over the {self._family.name} transform of {count} shape(s), with 90% intervals"
+        return f"Posterior over the {self._family.name} transform of {count} shape(s), with 95% intervals"
 
 
 def posterior(
@@ -109,6 +111,7 @@ def posterior(
     cores: int | None = None,
     target_accept: float = 0.9,
     seed: int | None = None,
+    progress: bool = True,
 ) -> TransformPosterior:
     """Sample the posterior over T in shape = T(exemplar of the category).
 
@@ -129,6 +132,8 @@ def posterior(
     draws, tune, chains, cores, target_accept
         Settings of the NUTS sampler.
     seed : int, optional
+    progress : bool
+        Show a progress bar.
 
     Returns
     -------
@@ -136,7 +141,7 @@ def posterior(
 
     Warns
     -----
-    RuntimeWarning
+    ConvergenceWarning
         If sampling did not converge.
 
     Examples
@@ -144,7 +149,7 @@ def posterior(
     >>> from bayescat import affine
     >>> square = affine.GaussianCategory([[3, 3], [-3, 3], [-3, -3], [3, -3]], sd=0.5)
     >>> shape = affine.Transform(angle=0.3)(square.points)
-    >>> result = affine.posterior(shape, square, "rotation", correspondence="cyclic", seed=1)
+    >>> result = affine.posterior(shape, square, "rotation", correspondence="cyclic", seed=1, progress=False)
     >>> sorted(result.modes["angle"].round(1))
     [-2.8, -1.3, 0.3, 1.9]
     """
@@ -153,13 +158,13 @@ def posterior(
     family.check_shapes(checked)
     family.check_category(category)
     if not family.coordinates:
-        raise ValueError(
+        raise BayescatError(
             f"transform={transform!r} has no continuous parameter to sample; add one, as in "
             "'translation+reflection', or classify between the category and its mirror image"
         )
     check_sampler(draws, tune, chains)
     if not 0 < target_accept < 1:
-        raise ValueError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
+        raise BayescatError(f"target_accept must lie between 0 and 1, not {target_accept!r}")
     codes, labels = (None, []) if groups is None else as_labels(groups, len(checked), "groups")
 
     import nutpie
@@ -178,7 +183,7 @@ def posterior(
         target_accept=target_accept,
         seed=int(rng.integers(2**31)),
         save_warmup=False,
-        progress_bar=False,
+        progress_bar=progress,
     )
     idata, modes = _collect(trace, atlas, labels, rng)
     result = TransformPosterior(idata, model, modes, family)

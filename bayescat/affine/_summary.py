@@ -2,25 +2,25 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from html import escape
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+
+from bayescat._display import Shown
+from bayescat.errors import BayescatError, ConvergenceWarning, whole_number
+from bayescat.inference._diagnostics import MAX_R_HAT, MIN_ESS, mixing
 
 from ._arrays import Array, circular_mean, wrap
 
 if TYPE_CHECKING:
     import xarray as xr
 
-MAX_R_HAT = 1.01
-MIN_ESS = 400
-
 
 def check_sampler(draws: int, tune: int, chains: int) -> None:
     for name, value, least in (("draws", draws, 10), ("tune", tune, 1), ("chains", chains, 1)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise ValueError(f"{name} must be a whole number, at least {least}, not {value!r}")
+        whole_number(name, value, least)
 
 
 def unwrapped(angle: Array) -> Array:
@@ -31,30 +31,21 @@ def unwrapped(angle: Array) -> Array:
 
 def diagnose(draws: Array) -> tuple[Array, Array]:
     """R-hat and bulk effective sample size of draws (chain, draw, n); NaN where the draws are constant."""
-    from arviz_stats.base import array_stats
-
-    varies = (draws != draws[:1, :1]).any(axis=(0, 1))
-    r_hat, ess = np.full((2, draws.shape[2]), np.nan)
-    if varies.any():
-        # A lone chain is compared with itself, half against half.
-        half = draws.shape[1] // 2
-        chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half, -1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            r_hat[varies] = array_stats.rhat(chains[..., varies], chain_axis=0, draw_axis=1)
-            ess[varies] = array_stats.ess(chains[..., varies], chain_axis=0, draw_axis=1)
-    return r_hat, ess
+    half = draws.shape[1] // 2
+    chains = draws if len(draws) > 1 else draws[0, : 2 * half].reshape(2, half, -1)  # a lone chain, half against half
+    return mixing(chains, "r_hat"), mixing(chains, "bulk")
 
 
 def describe(draws: Array, prob: float) -> dict[str, Array]:
     """Statistics of draws (chain, draw, n)."""
     if not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, not {prob!r}")
+        raise BayescatError(f"prob must lie between 0 and 1, not {prob!r}")
     lower, median, upper = np.quantile(draws, [(1 - prob) / 2, 0.5, (1 + prob) / 2], axis=(0, 1))
     spread = draws.std(axis=(0, 1), ddof=1)
     return {"mean": draws.mean(axis=(0, 1)), "sd": spread, "median": median, "lower": lower, "upper": upper}
 
 
-class Sampled(ABC):
+class Sampled(Shown, ABC):
     """What every result of sampling offers: draws, a summary, and a verdict on convergence."""
 
     idata: "xr.DataTree"
@@ -62,7 +53,7 @@ class Sampled(ABC):
     _diagnostics: pd.DataFrame  # r_hat and ess, in the rows of the summary
 
     @abstractmethod
-    def summary(self, prob: float = 0.9) -> pd.DataFrame: ...
+    def summary(self, prob: float = 0.95) -> pd.DataFrame: ...
 
     @abstractmethod
     def _title(self) -> str: ...
@@ -90,12 +81,7 @@ class Sampled(ABC):
     def _warn_unless_converged(self, advice: str) -> None:
         self.idata.attrs["converged"] = int(self.converged)
         if not self.converged:
-            warnings.warn(f"{self._verdict()}. {advice}", RuntimeWarning, stacklevel=3)
+            warnings.warn(f"{self._verdict()}. {advice}", ConvergenceWarning, stacklevel=3)
 
-    def __repr__(self) -> str:
-        table = self.summary().to_string(max_rows=24, float_format="{:.4g}".format)
-        return f"{self._title()}\n{self._verdict()}\n{table}"
-
-    def _repr_html_(self) -> str:
-        table = self.summary().to_html(max_rows=24, float_format="{:.4g}".format)
-        return f"<p><b>{escape(self._title())}</b><br>{self._verdict()}</p>{table}"
+    def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
+        return self._title(), [self.summary()], [f"{'' if self.converged else 'WARNING: '}{self._verdict()}."]

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from bayescat.errors import BayescatError
+
 from ._arrays import Array, as_finite, frozen, wrap
 
 IDENTITY = {
@@ -86,12 +88,12 @@ class Transform:
         given = {name: as_finite(value, name) for name, value in zip(IDENTITY, values, strict=True)}
         for name in ("scale", "stretch"):
             if (given[name] <= 0).any():
-                raise ValueError(f"{name} must be positive; for a mirror image use reflection=True")
+                raise BayescatError(f"{name} must be positive; for a mirror image use reflection=True")
         if not np.isin(given["reflection"], (0, 1)).all():
-            raise ValueError("reflection must be True or False")
+            raise BayescatError("reflection must be True or False")
         sizes = {name: value.shape for name, value in given.items() if value.ndim}
         if len(set(sizes.values())) > 1 or any(len(size) > 1 for size in sizes.values()):
-            raise ValueError(f"parameters must be numbers or 1-D arrays of one length, not {sizes}")
+            raise BayescatError(f"parameters must be numbers or 1-D arrays of one length, not {sizes}")
         theta, size, x, y, slant, aspect, mirror = np.broadcast_arrays(*given.values())
         cos, sin, wide, tall = np.cos(theta), np.sin(theta), size * aspect * (1 - 2 * mirror), size / aspect
         rows = [
@@ -106,11 +108,11 @@ class Transform:
         """The transform with this 2 x 2 matrix or augmented 3 x 3 matrix, or a stack of either."""
         given = as_finite(matrix, "matrix")
         if given.ndim not in (2, 3) or given.shape[-2:] not in ((2, 2), (3, 3)):
-            raise ValueError(f"matrix must be 2 x 2 or 3 x 3, or a stack of these, not {given.shape}")
+            raise BayescatError(f"matrix must be 2 x 2 or 3 x 3, or a stack of these, not {given.shape}")
         if given.shape[-1] == 3 and not np.allclose(given[..., 2, :], (0, 0, 1), rtol=0, atol=1e-9):
-            raise ValueError("the last row of an augmented matrix must be 0, 0, 1")
+            raise BayescatError("the last row of an augmented matrix must be 0, 0, 1")
         if (np.linalg.matrix_rank(given[..., :2, :2]) < 2).any():
-            raise ValueError("matrix is singular: it flattens the plane, so it cannot be undone")
+            raise BayescatError("matrix is singular: it flattens the plane, so it cannot be undone")
         full = np.broadcast_to(np.eye(3), (*given.shape[:-2], 3, 3)).copy()
         full[..., :2, : given.shape[-1]] = given[..., :2, :]
         transform = cls()
@@ -122,7 +124,7 @@ class Transform:
         """The transforms in a table from `align`, or the one in a row of it. Other columns are ignored."""
         given = {name: np.asarray(table[name]) for name in IDENTITY if name in table}
         if not given:
-            raise ValueError(f"table has none of the columns {', '.join(IDENTITY)}")
+            raise BayescatError(f"table has none of the columns {', '.join(IDENTITY)}")
         return cls(**given)
 
     @property
@@ -144,7 +146,7 @@ class Transform:
         """Apply to one shape (points, 2) or to several (n, points, 2)."""
         points = as_finite(shapes, "shapes")
         if points.ndim not in (1, 2, 3) or points.shape[-1] != 2:
-            raise ValueError(f"shapes must be an array (n, points, 2) or (points, 2), not {points.shape}")
+            raise BayescatError(f"shapes must be an array (n, points, 2) or (points, 2), not {points.shape}")
         self._check_count(points, "shapes")
         moved = np.atleast_2d(points) @ self._matrix[..., :2, :2].mT + self._matrix[..., None, :2, 2]
         return moved[..., 0, :] if points.ndim == 1 else moved
@@ -157,7 +159,7 @@ class Transform:
 
     def _check_count(self, other: Array, what: str) -> None:
         if self._matrix.ndim == other.ndim == 3 and len({len(self._matrix), len(other)} - {1}) > 1:
-            raise ValueError(f"cannot pair {len(self._matrix)} transforms with {len(other)} {what}")
+            raise BayescatError(f"cannot pair {len(self._matrix)} transforms with {len(other)} {what}")
 
     def __repr__(self) -> str:
         if self._matrix.ndim == 3:

@@ -14,6 +14,7 @@ from bayescat.affine import Category, LearnedCategories, Transform, TransformPos
 from bayescat.affine._arrays import wrap
 from bayescat.affine._categories import as_category
 from bayescat.affine._family import point_order
+from bayescat.errors import BayescatError
 
 __all__ = ["plot_alignment", "plot_boundary", "plot_density", "plot_learned", "plot_posterior"]
 
@@ -70,10 +71,10 @@ def plot_alignment(
     """
     observed = as_category(category)._matching(shape)
     if len(observed) != 1:
-        raise ValueError(f"plot_alignment draws one shape, not {len(observed)}")
+        raise BayescatError(f"plot_alignment draws one shape, not {len(observed)}")
     best = align(observed, category, transform, correspondence=correspondence).iloc[0]
     if not np.isfinite(best["scale"]):
-        raise ValueError(f"this shape has no best transform of kind {transform!r} to draw")
+        raise BayescatError(f"this shape has no best transform of kind {transform!r} to draw")
     pose = Transform.from_table(best)
     restored = pose.inverse()(observed[0])
     if correspondence == "cyclic":
@@ -138,15 +139,15 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
     --------
     >>> from bayescat import affine
     >>> square = affine.GaussianCategory([[3, 3], [-3, 3], [-3, -3], [3, -3]], sd=0.5)
-    >>> result = affine.posterior(square.points, square, "rotation", correspondence="cyclic", seed=1)
+    >>> result = affine.posterior(square.points, square, "rotation", correspondence="cyclic", seed=1, progress=False)
     >>> figure = plot_posterior(result)
     """
     if shape is not None and group is not None:
-        raise ValueError("give shape or group, not both")
+        raise BayescatError("give shape or group, not both")
     dim, key = ("shape", shape or 0) if group is None else ("group", group)
     known = list(result.idata["posterior"].indexes.get(dim, ()))
     if key not in known:
-        raise ValueError(f"this posterior has no {dim} {key!r}" + (f" among its {len(known)}" if known else ""))
+        raise BayescatError(f"this posterior has no {dim} {key!r}" + (f" among its {len(known)}" if known else ""))
     draws = {
         name.removeprefix("group_"): values[..., known.index(key)].ravel()
         for name, values in result._draws().items()

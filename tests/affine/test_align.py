@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import differential_evolution
 
-from bayescat import affine
+from bayescat import ConvergenceWarning, affine
 
 BOUNDS = {"angle": 4, "log_scale": 3, "tx": 12, "ty": 12, "shear": 4, "log_stretch": 2}
 GAUSSIAN = [
@@ -102,7 +102,7 @@ def test_an_outline_may_start_anywhere_and_run_either_way(kind, transform, order
 @pytest.mark.parametrize("kind", ["round", "kernel"])
 def test_an_upside_down_shape_has_no_best_scale(kinds, kind):
     category = kinds[kind]
-    with pytest.warns(RuntimeWarning, match="shape 1: .* collapses"):
+    with pytest.warns(ConvergenceWarning, match="shape 1: .* collapses"):
         found = affine.align([category.points, -category.points], category, "scale")
     assert np.isinf(found["scale"]).tolist() == [False, True]
     assert found["log_lik"][1] == pytest.approx(category.log_lik(np.zeros((5, 2)))[0], abs=1e-3)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from bayescat import affine
+from bayescat import ConvergenceWarning, affine
 from bayescat.affine._classify import _warn_if_rough
 
 
@@ -68,7 +68,7 @@ def test_log_probabilities_survive_where_probabilities_underflow():
 def test_an_imprecise_integral_warns_only_where_it_could_matter(recwarn):
     _warn_if_rough(np.array([[0.999, 0.001]]), np.array([[0.2, 0.2]]))
     assert not recwarn
-    with pytest.warns(RuntimeWarning, match="did not converge"):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
         _warn_if_rough(np.array([[0.5, 0.5]]), np.array([[0.2, 0.0]]))
 
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.spatial import procrustes
 
-from bayescat import affine
+from bayescat import ConvergenceWarning, affine
 
 # Most tests need only the estimates, which settle long before R-hat does.
 QUICK = {"draws": 60, "tune": 20, "chains": 2}
@@ -81,7 +81,7 @@ def test_a_pattern_of_noise_is_recovered(kinds):
 
 def test_an_unconverged_result_says_so_everywhere(paper, tmp_path):
     labels = pd.Series(["<007>", 7] * 5, index=range(10, 20))
-    with pytest.warns(RuntimeWarning, match="NOT CONVERGED"):
+    with pytest.warns(ConvergenceWarning, match="NOT CONVERGED"):
         learned = affine.learn(paper.sample(10, seed=1), labels, draws=20, chains=1)
     assert set(learned) == {"<007>", 7}
     assert not learned.summary()["converged"].any()
@@ -90,7 +90,7 @@ def test_an_unconverged_result_says_so_everywhere(paper, tmp_path):
     assert "&lt;007&gt;" in learned._repr_html_()
     learned.idata.to_netcdf(tmp_path / "learned.nc")
     assert xr.load_datatree(tmp_path / "learned.nc").attrs["converged"] == 0
-    with pytest.warns(RuntimeWarning, match="did not converge"):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
         affine.classify(paper.points, learned)
 
 
