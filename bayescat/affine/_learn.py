@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayescat.errors import BayescatError, ConvergenceWarning
+from bayescat.errors import BayescatError
 
 from ._arrays import Array, as_labels, as_shapes, label_coordinate
 from ._categories import GaussianCategory

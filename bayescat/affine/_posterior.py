@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayescat.errors import BayescatError, ConvergenceWarning
+from bayescat.errors import BayescatError
 
 from ._arrays import Array, as_labels, batches, label_coordinate, wrap
 from ._atlas import Atlas
