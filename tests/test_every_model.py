@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 import bayescat as bc
-from bayescat.inference import _compile, _density, _nuts
+from bayescat.inference import _nuts
 from bayescat.models.catalogue import BUILT_IN
 from tests import simulated
 
@@ -30,7 +30,6 @@ def _no_sampling(monkeypatch):
         return _nuts.Draws(common, own, stats, 0.9)
 
     monkeypatch.setattr(_nuts, "sample", scatter)
-    monkeypatch.setattr(_density, "compiled", lambda inputs, outputs, brief: _compile.interpreted(inputs, outputs))
 
 
 def trials_for(model):

@@ -23,14 +23,12 @@ class _ThreadedLinker(NumbaLinker):
         return numba_njit(function.py_func, final_function=True, cache=key is not None, nogil=True)
 
 
-def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor], brief: bool = False) -> Callable[..., Any]:
+def compiled(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Callable[..., Any]:
     """Compile with Numba. The result is safe to call from threads, and is cached on disk.
 
     Its arguments must be writable C-ordered arrays: any other kind would compile it again.
-    A `brief` function keeps the interpreter's lock, because handing it over would take longer than the call.
     """
-    linker = NumbaLinker() if brief else _ThreadedLinker()
-    mode = Mode(linker, get_mode("NUMBA").provided_optimizer)
+    mode = Mode(_ThreadedLinker(), get_mode("NUMBA").provided_optimizer)
     # With fast math, freshly compiled and cached code round differently, and a seed would give two results.
     with pytensor.config.change_flags(numba__fastmath=False):
         function = pytensor.function(inputs, outputs, mode=mode, on_unused_input="ignore")

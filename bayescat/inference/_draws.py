@@ -12,7 +12,7 @@ from bayescat.inference._design import describe
 from bayescat.inference._pooling import Pooling, coordinates
 from bayescat.inference._problem import Problem, Rows, wrap
 
-_ROWS_PER_CALL = 8192
+_ROWS_PER_CALL = 32_768
 
 
 class Posterior:
@@ -55,17 +55,14 @@ class Posterior:
         cells = np.flatnonzero(problem.cell_subject == subject)
         points = self.coordinates(problem.cells.iloc[cells], problem.cell_subject[cells])[draws]
         chosen = self.values["alternative"] if problem.alternatives else None
-        n_rows = len(rows.cell)
-        step = min(max(_ROWS_PER_CALL // n_rows, 1), len(draws))
-        # Each draw gets its own copy of the cells, so that one call serves many draws.
-        copies = (rows.cell + len(cells) * np.arange(step)[:, None]).ravel()
-        function = problem.likelihood(rows.take(np.tile(np.arange(n_rows), step), copies))
+        function, step = problem.log_probs_at(rows), max(_ROWS_PER_CALL // len(rows.cell), 1)
         for first in range(0, len(draws), step):
-            batch = np.minimum(np.arange(first, first + step), len(draws) - 1)
-            variants = function(points[batch].reshape(step * len(cells), problem.n_coordinates))[2:]
-            stacked = np.stack(variants).reshape(len(variants), step, n_rows, -1)
-            which = 0 if chosen is None else (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[batch]]
-            yield stacked[which, np.arange(step)][: len(draws) - first]
+            variants = function(points[first : first + step])
+            if chosen is None:
+                yield variants[:, 0]
+            else:
+                which = (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[first : first + step]]
+                yield variants[np.arange(len(variants)), which]
 
     def log_likelihood(self, subject: int) -> tuple[np.ndarray, np.ndarray]:
         """Return a subject's distinct responses, as positions in the flattened counts, and (draws, those)."""

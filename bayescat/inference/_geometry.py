@@ -9,13 +9,33 @@ every subject and direction at once, and removes the correlations between parame
 The Jacobian is included, so a poor approximation costs speed, never correctness.
 """
 
+import math
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 
 from bayescat.inference._density import Density
+from bayescat.inference._native.frames import Bound, Floats1, Floats2, Floats3, Ints1, call, entry, floats, loader
+
+
+class _Frame(NamedTuple):
+    """Subjects run along the last axis, so that the loops over them are vectorised."""
+
+    density: int
+    density_frame: int
+    transformed: int
+    origin: Floats1
+    root: Floats2
+    curvature: Floats3
+    slope: Floats2
+    coupling: Floats3
+    sd_index: Ints1
+
+
+_load = loader(_Frame)
 
 
 @dataclass(frozen=True)
@@ -68,21 +88,53 @@ class Geometry:
     def size(self) -> int:
         return len(self.origin) + self.slope.size
 
-    def forward(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]:
-        """Return `common`, `own`, the log Jacobian, and the factors and means that the gradient reuses."""
-        return _forward(vector, self.origin, self.root, self.curvature, self.slope, self.coupling, self.sd_index)
+    def bound(self, density: Density | None) -> Bound:
+        """The function of (vector, position, gradient) that gives the log density, or without one the log Jacobian."""
+        inner, function = density and density.bound, entry(_transformed).address
+        arrays = (np.moveaxis(each, 0, -1) for each in (self.curvature, self.slope, self.coupling))
+        addresses = (inner.function, inner.frame) if inner else (0, 0)
+        return Bound(function, _Frame(*addresses, function, self.origin, self.root, *arrays, self.sd_index), inner)
+
+    @cached_property
+    def _map(self) -> Bound:
+        return self.bound(None)
+
+    def forward(self, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return `common`, `own` and the log Jacobian."""
+        position = np.empty(self.size)
+        log_jacobian = self._map(np.array(vector).reshape(self.size), position, 0)
+        return position[: len(self.origin)], position[len(self.origin) :].reshape(self.slope.shape), log_jacobian
 
     def inverse(self, common: np.ndarray, own: np.ndarray) -> np.ndarray:
         head = np.linalg.solve(self.root, common - self.origin)
-        *_, factors, means = self.forward(np.concatenate([head, np.zeros(own.size)]))
+        centre = self.forward(np.concatenate([head, np.zeros(own.size)]))[1]
         sd = np.exp(np.append(common, 0.0)[self.sd_index])
-        return np.concatenate([head, np.einsum("sji,sj->si", factors, own * sd - means).ravel()])
+        factors = np.linalg.cholesky(self.curvature + np.diag((self.sd_index >= 0) / sd**2))
+        return np.concatenate([head, np.einsum("sji,sj->is", factors, (own - centre) * sd).ravel()])
 
     def log_density(self, density: Density, vector: np.ndarray) -> tuple[float, np.ndarray]:
-        common, own, log_jacobian, factors, means = self.forward(vector)
-        value, to_common, to_own = density(common, own)
-        state = vector, common, own, factors, means, self.root, self.coupling, self.sd_index
-        return value + log_jacobian, _backward(np.ascontiguousarray(to_common), np.ascontiguousarray(to_own), *state)
+        """The log density of the sampler's vector up to a constant, and its gradient."""
+        gradient = np.empty(self.size)
+        return self.bound(density)(np.array(vector).reshape(self.size), np.empty(self.size), gradient), gradient
+
+
+def for_nutpie() -> tuple[Any, Any]:
+    """Return the log density and the position as nutpie calls them, with a `Geometry.bound`'s frame as their data."""
+    kind = types.int64(*[types.int64] * 5)
+    return entry(_nutpie_log_density, kind), entry(_nutpie_position, kind)
+
+
+def _nutpie_log_density(size: int, vector: int, gradient: int, result: int, frame: int) -> int:
+    value = call(_load(frame).transformed, (frame, vector, np.empty(size), gradient))
+    floats(result, 1)[0] = value
+    for each in floats(gradient, size):
+        value += each
+    return 0 if math.isfinite(value) else 4  # which nutpie takes for a divergence
+
+
+def _nutpie_position(size: int, same_size: int, vector: int, position: int, frame: int) -> int:
+    call(_load(frame).transformed, (frame, vector, position, 0))
+    return 0
 
 
 def _regress(predictors: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
@@ -93,106 +145,101 @@ def _regress(predictors: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
     return np.vstack([outcomes.mean(axis=0) - centre @ slopes, slopes])
 
 
-@njit(cache=True, error_model="numpy")
-def _solve_lower(factor: np.ndarray, x: np.ndarray) -> None:
-    for i in range(len(x)):
-        for j in range(i):
-            x[i] -= factor[i, j] * x[j]
-        x[i] /= factor[i, i]
+@njit(error_model="numpy")
+def _solve(factor: np.ndarray, x: np.ndarray, line: int, start: int, upper: bool) -> None:
+    """Solve L y = x[line] or L' y = x[line] in place. L's diagonal is stored inverted; x is zero before `start`."""
+    n, n_subjects = x.shape[1:]
+    for step in range(start, n):
+        i = n - 1 - step if upper else step
+        for j in range(i + 1, n) if upper else range(start, i):
+            row, column = max(i, j), min(i, j)
+            for s in range(n_subjects):
+                x[line, i, s] -= factor[row, column, s] * x[line, j, s]
+        for s in range(n_subjects):
+            x[line, i, s] *= factor[i, i, s]
 
 
-@njit(cache=True, error_model="numpy")
-def _solve_upper(factor: np.ndarray, x: np.ndarray) -> None:
-    for i in range(len(x) - 1, -1, -1):
-        for j in range(i + 1, len(x)):
-            x[i] -= factor[j, i] * x[j]
-        x[i] /= factor[i, i]
-
-
-@njit(cache=True, error_model="numpy")
-def _forward(
-    vector: np.ndarray,
-    origin: np.ndarray,
-    root: np.ndarray,
-    curvature: np.ndarray,
-    slope: np.ndarray,
-    coupling: np.ndarray,
-    sd_index: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, np.ndarray]:
-    n_common, (n_subjects, n, n_means) = len(origin), coupling.shape
-    common = origin.copy()
+def _transformed(address: int, at_vector: int, at_position: int, at_gradient: int) -> float:
+    """Write the position and return the log Jacobian. Given room for a gradient, add the density and write that too."""
+    f = _load(address)
+    n_common, (n, n_means, n_subjects) = len(f.origin), f.coupling.shape
+    size = n_common + n * n_subjects
+    vector, position = floats(at_vector, size), floats(at_position, size)
     for i in range(n_common):
+        position[i] = f.origin[i]
         for j in range(i + 1):
-            common[i] += root[i, j] * vector[j]
-    per_sd, noise = np.ones(n), np.empty(n)
+            position[i] += f.root[i, j] * vector[j]
+    factor, x, sums = np.empty((n, n, n_subjects)), np.empty((6, n, n_subjects)), np.ones((2, n_subjects))
+    mean, noise, u, a, v, w = 0, 1, 2, 3, 4, 5  # the lines of x
+    per_sd, total = np.ones(n), 0.0
     for i in range(n):
-        if sd_index[i] >= 0:
-            per_sd[i] = np.exp(-common[sd_index[i]])
-    own, means, factors = np.empty((n_subjects, n)), slope.copy(), np.zeros((n_subjects, n, n))
-    log_jacobian = 0.0
-    for s in range(n_subjects):
-        factor, mean = factors[s], means[s]
-        for i in range(n):
-            for j in range(i + 1):
-                entry = curvature[s, i, j] + (per_sd[i] ** 2 if i == j and sd_index[i] >= 0 else 0.0)
-                for k in range(j):
-                    entry -= factor[i, k] * factor[j, k]
-                factor[i, j] = np.sqrt(entry) if i == j else entry / factor[j, j]
-            log_jacobian += np.log(per_sd[i] / factor[i, i])
-            for j in range(n_means):
-                mean[i] -= coupling[s, i, j] * common[j]
-            noise[i] = vector[n_common + s * n + i]
-        _solve_lower(factor, mean)
-        _solve_upper(factor, mean)
-        _solve_upper(factor, noise)
-        for i in range(n):
-            own[s, i] = (mean[i] + noise[i]) * per_sd[i]
-    return common, own, log_jacobian, factors, means
-
-
-@njit(cache=True, error_model="numpy")
-def _backward(
-    to_common: np.ndarray,
-    to_own: np.ndarray,
-    vector: np.ndarray,
-    common: np.ndarray,
-    own: np.ndarray,
-    factors: np.ndarray,
-    means: np.ndarray,
-    root: np.ndarray,
-    coupling: np.ndarray,
-    sd_index: np.ndarray,
-) -> np.ndarray:
-    """Carry the density's gradient back through `_forward`, and add that of the log Jacobian."""
-    n_common, (n_subjects, n, n_means) = len(common), coupling.shape
-    result, total = np.zeros(len(vector)), to_common.copy()
-    per_sd, a, v, w = np.ones(n), np.empty(n), np.empty(n), np.empty(n)
-    for i in range(n):
-        if sd_index[i] >= 0:
-            per_sd[i] = np.exp(-common[sd_index[i]])
-    for s in range(n_subjects):
-        factor, at = factors[s], n_common + s * n
-        for i in range(n):
-            a[i] = to_own[s, i] * per_sd[i]
-        _solve_lower(factor, a)
-        for i in range(n):
-            result[at + i] = v[i] = a[i]
-        _solve_upper(factor, v)
-        for p in range(n):
-            for j in range(n_means):
-                total[j] -= coupling[s, p, j] * v[p]
-            if sd_index[p] < 0:
-                continue
-            # Raising Q[p, p] changes the factor L by L tril(w w'), its diagonal halved, where w = L^-1 e_p.
-            for i in range(n):
-                w[i] = 1.0 if i == p else 0.0
-            _solve_lower(factor, w)
-            to_precision, running = -v[p] * means[s, p], 0.0
-            for i in range(p, n):
-                to_precision -= vector[at + i] * w[i] * (running + 0.5 * w[i] * a[i]) + 0.5 * w[i] ** 2
-                running += w[i] * a[i]
-            total[sd_index[p]] -= 2 * per_sd[p] ** 2 * to_precision + to_own[s, p] * own[s, p] + 1
-    for i in range(n_common):
+        if f.sd_index[i] >= 0:
+            per_sd[i] = math.exp(-position[f.sd_index[i]])
         for j in range(i + 1):
-            result[j] += root[i, j] * total[i]
-    return result
+            prior = per_sd[i] ** 2 if i == j and f.sd_index[i] >= 0 else 0.0
+            for s in range(n_subjects):
+                factor[i, j, s] = f.curvature[i, j, s] + prior
+            for k in range(j):
+                for s in range(n_subjects):
+                    factor[i, j, s] -= factor[i, k, s] * factor[j, k, s]
+            for s in range(n_subjects):
+                factor[i, j, s] = 1 / math.sqrt(factor[i, j, s]) if i == j else factor[i, j, s] * factor[j, j, s]
+        for s in range(n_subjects):
+            sums[0, s] *= per_sd[i] * factor[i, i, s]
+            x[mean, i, s] = f.slope[i, s]
+            x[noise, i, s] = x[u, i, s] = vector[n_common + i * n_subjects + s]
+        for s in range(n_subjects if i % 16 == 15 or i == n - 1 else 0):  # one log serves many factors
+            total += math.log(sums[0, s])
+            sums[0, s] = 1.0
+        for j in range(n_means):
+            for s in range(n_subjects):
+                x[mean, i, s] -= f.coupling[i, j, s] * position[j]
+    zero = np.int64(0)  # not a literal, for each of which Numba would compile again
+    _solve(factor, x, zero + mean, zero, zero > 0)
+    _solve(factor, x, zero + mean, zero, zero == 0)
+    _solve(factor, x, zero + noise, zero, zero == 0)
+    for i in range(n):
+        for s in range(n_subjects):
+            position[n_common + s * n + i] = (x[mean, i, s] + x[noise, i, s]) * per_sd[i]
+    if not at_gradient:
+        return total
+
+    gradient, pull = floats(at_gradient, size), np.empty(size)
+    total += call(f.density, (f.density_frame, at_position, pull))
+    for i in range(n):
+        for s in range(n_subjects):
+            x[a, i, s] = pull[n_common + s * n + i] * per_sd[i]
+    _solve(factor, x, zero + a, zero, zero > 0)
+    for i in range(n):
+        for s in range(n_subjects):
+            gradient[n_common + i * n_subjects + s] = x[v, i, s] = x[a, i, s]
+    _solve(factor, x, zero + v, zero, zero == 0)
+    for p in range(n):
+        for j in range(n_means):
+            change = 0.0
+            for s in range(n_subjects):
+                change += f.coupling[p, j, s] * x[v, p, s]
+            pull[j] -= change
+        if f.sd_index[p] < 0:
+            continue
+        # Raising Q[p, p] changes the factor L by L tril(w w'), its diagonal halved, where w = L^-1 e_p.
+        for i in range(p, n):
+            for s in range(n_subjects):
+                x[w, i, s] = 1.0 if i == p else 0.0
+        _solve(factor, x, zero + w, p, zero > 0)
+        for s in range(n_subjects):
+            sums[0, s], sums[1, s] = -x[v, p, s] * x[mean, p, s], 0.0
+        for i in range(p, n):
+            for s in range(n_subjects):
+                step = x[w, i, s] * x[a, i, s]
+                sums[0, s] -= x[w, i, s] * (x[u, i, s] * (sums[1, s] + 0.5 * step) + 0.5 * x[w, i, s])
+                sums[1, s] += step
+        change = 0.0
+        for s in range(n_subjects):
+            change += 2 * per_sd[p] ** 2 * sums[0, s] + pull[n_common + s * n + p] * position[n_common + s * n + p] + 1
+        pull[f.sd_index[p]] -= change
+    for j in range(n_common):
+        gradient[j] = 0.0
+        for i in range(j, n_common):
+            gradient[j] += f.root[i, j] * pull[i]
+    return total

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import nutpie
 import xarray as xr
-from nutpie.compiled_pyfunc import from_pyfunc
+from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayescat.inference._density import Density
-from bayescat.inference._geometry import Geometry
+from bayescat.inference._geometry import Geometry, for_nutpie
 from bayescat.inference._optimise import Space, Subject, optimise, search
 from bayescat.inference._pooling import Role, Variable
+from bayescat.inference._surrogate import Surrogate
 
 _TARGETS = (0.9, 0.97, 0.995)
+_STRICTNESS = (1.0, 10.0)  # of the surrogates that are tried before the exact likelihood
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,12 @@ class Draws:
     stats: xr.Dataset
     target_accept: float
     abandoned: list[float] = field(default_factory=list)  # the targets of earlier runs, which diverged
+    approximation: dict[str, Any] = field(default_factory=lambda: {"used": False, "checks": []})
+
+    @property
+    def flat(self) -> tuple[np.ndarray, np.ndarray]:
+        """`common` and `own` with the chains laid end to end."""
+        return np.concatenate(self.common), np.concatenate(self.own)
 
 
 class _Diverged(Exception):
@@ -50,48 +58,45 @@ def sample(
         stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
         return Draws(np.zeros((chains, draws, 0)), np.zeros((chains, draws, density.n_subjects, 0)), stats, np.nan)
     seeds = np.random.SeedSequence(seed).generate_state(4).tolist()
+    surrogate = Surrogate(density, cores)
+    if surrogate.active:
+        surrogate.rough()
     geometry = _first_geometry(density, seeds[0])
-
-    start = _scattered(geometry.size)
+    start, common = _scattered(geometry.size), {"chains": chains, "cores": cores}
 
     # The regressions need several draws for each of their coefficients.
     needed = 4 * max(density.n_own + density.n_means, density.n_common)
-    for window, (least, depth) in enumerate([(60, 4), (200, 4)]):
-        settings: dict[str, Any] = {
-            "tune": 40,
-            "draws": -(-max(least, needed) // chains),
-            "maxdepth": depth,
-            "chains": chains,
-        }
-        pilot = _run(
-            density,
-            geometry,
-            start,
-            **settings,
-            cores=cores,
-            seed=seeds[1 + window],
-            target_accept=0.8,
-            progress_bar=False,
-        )
-        geometry = geometry.refitted(density, np.concatenate(pilot.common), np.concatenate(pilot.own))
+    for window, least in enumerate([60, 200]):
+        length: dict[str, Any] = {"tune": 40, "draws": -(-max(least, needed) // chains), "maxdepth": 4, **common}
+        pilot = _run(density, geometry, start, **length, seed=seeds[1 + window], target_accept=0.8, progress_bar=False)
+        geometry = geometry.refitted(density, *pilot.flat)
         start = _continuation(geometry, pilot)
-    final: dict[str, Any] = {
-        "tune": tune,
-        "draws": draws,
-        "chains": chains,
-        "cores": cores,
-        "seed": seeds[3],
-        "progress_bar": progress,
-    }
-    *tries, last = _TARGETS if target_accept is None else [target_accept]
-    for count, target in enumerate(tries):
-        try:
-            result = _run(density, geometry, start, **final, target_accept=target, strict=True)
-            return replace(result, abandoned=tries[:count])
-        except _Diverged:
-            if progress:
-                print(f"A divergence at target_accept={target}: starting again with smaller steps", file=sys.stderr)
-    return replace(_run(density, geometry, start, **final, target_accept=last), abandoned=tries)
+    final: dict[str, Any] = {"tune": tune, "draws": draws, "seed": seeds[3], "progress_bar": progress, **common}
+    targets = _TARGETS if target_accept is None else [target_accept]
+
+    def without_divergences() -> Draws:
+        for count, target in enumerate(targets[:-1]):
+            try:
+                result = _run(density, geometry, start, **final, target_accept=target, strict=True)
+                return replace(result, abandoned=list(targets[:count]))
+            except _Diverged:
+                _say(progress, f"A divergence at target_accept={target}: starting again with smaller steps")
+        return replace(_run(density, geometry, start, **final, target_accept=targets[-1]), abandoned=list(targets[:-1]))
+
+    for strictness in _STRICTNESS if surrogate.active else ():
+        surrogate.around(*pilot.flat, strictness)
+        pilot = without_divergences()
+        if surrogate.check(*pilot.flat):
+            return replace(pilot, approximation={"used": True, "checks": surrogate.checks})
+        _say(progress, "The approximate likelihood was too far from the exact one: starting again")
+    if surrogate.active:
+        surrogate.withdraw()
+    return replace(without_divergences(), approximation={"used": False, "checks": surrogate.checks})
+
+
+def _say(progress: bool, message: str) -> None:
+    if progress:
+        print(message, file=sys.stderr)
 
 
 def _scattered(size: int) -> Callable[[int], np.ndarray]:
@@ -111,23 +116,22 @@ def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarra
 def _run(
     density: Density, geometry: Geometry, start: Callable[[int], np.ndarray], strict: bool = False, **settings: Any
 ) -> Draws:
-    def log_density(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        return geometry.log_density(density, vector)
-
-    def expand(vector: np.ndarray) -> dict[str, np.ndarray]:
-        common, own = geometry.forward(vector)[:2]
-        return {"position": np.concatenate([common, own.ravel()])}
-
     # Compile here, where Ctrl-C works and errors keep their type, not in the sampler's threads.
-    log_density(start(0))
-    model = from_pyfunc(
-        geometry.size,
-        lambda: log_density,
-        lambda *seeds_and_chain: expand,
-        [np.dtype("float64")],
-        [(geometry.size,)],
-        ["position"],
-        make_initial_point_fn=start,
+    geometry.log_density(density, start(0))
+    bound, (log_density, position) = geometry.bound(density), for_nutpie()
+    # nutpie's class for Numba functions, which it calls from its threads without the interpreter.
+    model = CompiledPyMCModel(
+        compiled_logp_func=log_density,
+        compiled_expand_func=position,
+        initial_point_func=start,
+        user_data=bound.words,
+        n_expanded=geometry.size,
+        shape_info=(["position"], None, [(geometry.size,)]),
+        _n_dim=geometry.size,
+        _shapes={"position": (geometry.size,)},
+        shared_data={"frame": bound},  # kept alive for as long as the sampler's threads
+        **{name: {} for name in ("dims", "shared_var_keys", "_coords")},
+        **dict.fromkeys(("logp_func", "expand_func", "reparameterized_names")),
     )
     diverged = []
 
@@ -139,9 +143,11 @@ def _run(
     sampler = nutpie.sample(model, blocking=False, save_warmup=False, progress_callback=watch, **settings)
     trace = None
     try:
-        while trace is None and not diverged:
+        while trace is None and not diverged and not bound.errors:
             with suppress(TimeoutError):
                 trace = sampler.wait(timeout=0.25)
+        if bound.errors:
+            raise bound.errors[0]
         if trace is None or (strict and trace["sample_stats"]["diverging"].any()):
             raise _Diverged
     finally:
@@ -156,7 +162,7 @@ def _run(
 
 def _first_geometry(density: Density, seed: int) -> Geometry:
     """Start at the mode for all trials together or, without pooling, at each subject's own."""
-    problem, unpooled = density.problem, density.hierarchy.pooling == "none"
+    problem, unpooled = density.problem, density.pooling == "none"
     space = Space(problem, with_prior=True)
     if unpooled:
         points = np.array([best.point for best in optimise(space, 4, seed)[1]])
@@ -177,7 +183,7 @@ def _first_geometry(density: Density, seed: int) -> Geometry:
 
     common, common_scale = np.zeros((2, density.n_common))
     own, own_scale = np.zeros((density.n_subjects, density.n_own)), np.ones(density.n_own)
-    for variable in density.hierarchy.variables:
+    for variable in density.planned:
         value, scale = start_and_scale(variable)
         part = density.parts[variable.name]
         if variable.role.is_local:

@@ -14,13 +14,17 @@ from bayescat.errors import ModelError
 from bayescat.inference import _design
 from bayescat.inference._blocks import resolve_parameters
 from bayescat.inference._compile import compiled, interpreted
+from bayescat.inference._native.frames import COMPILING
+from bayescat.inference._native.likelihood import Graph, Likelihood, Program
+from bayescat.inference._native.trace import Untraceable
 from bayescat.models._links import Tensor
 from bayescat.models.base import Model, Tensors, log_add
-from bayescat.models.catalogue import check_applies, resolve
+from bayescat.models.catalogue import BUILT_IN, check_applies, resolve
 from bayescat.models.parameter import Quantity
 
 # Compiled likelihoods by model structure. Data are inputs, so one serves every data set in a process.
-_COMPILED: dict[Any, Callable[..., tuple[np.ndarray, ...]]] = {}
+_COMPILED: dict[Any, Any] = {}
+_ROWS_PER_CALL = 8192
 
 
 @dataclass(frozen=True)
@@ -142,20 +146,48 @@ class Problem:
         return arguments, [total, gradient, *variants]
 
     @cached_property
-    def _function(self) -> Callable[..., tuple[np.ndarray, ...]]:
-        if not self.blocks:
-            return interpreted(*self._likelihood_graph())  # type: ignore[return-value]
+    def _structure(self) -> tuple[Any, ...]:
+        """All that compiled code depends on."""
         kinds = [symbols(self.rows.inputs, rows=True), symbols(self.fixed), symbols(self.constants)]
-        key = (
+        return (
             self.model,
             len(self.trials.labels),
             self.n_variants,
             tuple((block.name, block.link, block.size) for block in self.blocks),
             tuple((name, symbol.type) for group in kinds for name, symbol in group.items()),
         )
-        if key not in _COMPILED:
-            _COMPILED[key] = compiled(*self._likelihood_graph())
-        return _COMPILED[key]
+
+    def _once[T](self, purpose: str, make: Callable[[], T]) -> T:
+        with COMPILING:
+            if (key := (purpose, self._structure)) not in _COMPILED:
+                _COMPILED[key] = make()
+            return _COMPILED[key]
+
+    def _program(self, gradient: bool) -> Program | None:
+        # Only of a built-in model is it known that no row's result depends on another row.
+        if type(self.model) not in BUILT_IN:
+            return None
+        coordinates, fixed, constants, params = self._symbols()
+        cell, inputs = pt.lvector("cell"), symbols(self.rows.inputs, rows=True)
+        numbers = [each for each in (*fixed.values(), *constants.values()) if each.type.shape[:1] == (1,)]
+        variants = self.log_probs(params, cell, {**constants, **inputs})
+        try:
+            return Program(Graph(coordinates, cell, numbers, list(inputs.values()), variants), self.model, gradient)
+        except Untraceable:
+            return None
+
+    def native(self, rows: Rows, alternative: int = 0, gradient: bool = True) -> Likelihood | None:
+        """Return the likelihood as generated machine code, or None for a model that PyTensor has to compile."""
+        program = self._once("gradient" if gradient else "values", lambda: self._program(gradient))
+        if program is None or not len(rows.cell):
+            return None
+        numbers = [each for each in (*self.fixed.values(), *self.constants.values()) if each.shape[:1] == (1,)]
+        return Likelihood(program, rows.cell, self._counts(rows, alternative), rows.inputs, numbers, self.constants)
+
+    def _counts(self, rows: Rows, alternative: int) -> np.ndarray:
+        counts = np.zeros((self.n_variants, *rows.counts.shape))
+        counts[alternative] = rows.counts
+        return counts
 
     def likelihood(self, rows: Rows, alternative: int = 0) -> Callable[..., tuple[np.ndarray, ...]]:
         """Return a function from (cells, coordinates) to the log-likelihood of the rows under one alternative.
@@ -163,19 +195,43 @@ class Problem:
         It also returns the gradient, then the log probabilities under each alternative. An optional second
         argument weighs those log probabilities in place of the counts.
         """
-        counts = np.zeros((self.n_variants, *rows.counts.shape))
-        counts[alternative] = rows.counts
-        function = self._function
+        if native := self.native(rows, alternative):
+            return native
+        function = self._once("graph", lambda: (compiled if self.blocks else interpreted)(*self._likelihood_graph()))
+        counts = self._counts(rows, alternative)
         data = (rows.cell, *rows.inputs.values(), *self.fixed.values(), *self.constants.values())
         return lambda coordinates, weights=counts: function(np.ascontiguousarray(coordinates), weights, *data)
 
+    def log_probs_at(self, rows: Rows) -> Callable[[np.ndarray], np.ndarray]:
+        """Return a function from (points, cells, coordinates) to (points, alternatives, rows, categories)."""
+        if native := self.native(rows, gradient=False):
+            return native.log_probs
+
+        def tiled(points: np.ndarray) -> np.ndarray:
+            # Each point gets its own copy of the cells, so that one call serves them all.
+            (count, n_cells), n_rows = points.shape[:2], len(rows.cell)
+            copies = rows.take(np.tile(np.arange(n_rows), count), (rows.cell + n_cells * np.c_[:count]).ravel())
+            variants = self.likelihood(copies)(points.reshape(count * n_cells, self.n_coordinates))[2:]
+            return np.stack([each.reshape(count, n_rows, -1) for each in variants], axis=1)
+
+        def evaluate(points: np.ndarray) -> np.ndarray:
+            step = max(_ROWS_PER_CALL // len(rows.cell), 1)
+            return np.concatenate([tiled(points[first : first + step]) for first in range(0, len(points), step)])
+
+        return evaluate
+
     @cached_property
     def _reporter(self) -> tuple[list[Quantity], Callable[..., list[np.ndarray]]]:
-        coordinates, fixed, constants, params = self._symbols()
-        own = symbols(self._by_subject, rows=True)
-        quantities = self.quantities(params, constants | own)
-        inputs = [coordinates, *fixed.values(), *constants.values(), *own.values()]
-        return quantities, interpreted(inputs, [quantity.value for quantity in quantities])
+        def make() -> tuple[list[Quantity], Callable[..., list[np.ndarray]]]:
+            coordinates, fixed, constants, params = self._symbols()
+            own = symbols(self._by_subject, rows=True)
+            quantities = self.quantities(params, constants | own)
+            inputs = [coordinates, *fixed.values(), *constants.values(), *own.values()]
+            return quantities, interpreted(inputs, [quantity.value for quantity in quantities])
+
+        # A built-in model's report depends on the trials only through their names.
+        names = f"report {self.trials.dims} {self.trials.labels}"
+        return self._once(names, make) if type(self.model) in BUILT_IN else make()
 
     def report(self, coordinates: np.ndarray, subject: np.ndarray | None, leading: Sequence[int]) -> list[Quantity]:
         """Evaluate the quantities at (..., cells, coordinates), for the cells' subjects or else the typical one.

@@ -7,7 +7,6 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
@@ -17,7 +16,7 @@ from bayescat.inference._blocks import Block
 from bayescat.inference._coords import axis_dim, model_coords
 from bayescat.inference._draws import levels
 from bayescat.inference._pooling import Pooling, Role, Variable, coordinates, plan, resolve_pooling
-from bayescat.inference._problem import Problem, static_shape, weighted
+from bayescat.inference._problem import Problem, weighted
 from bayescat.models._links import Link, Tensor
 from bayescat.models.base import Model
 
@@ -57,7 +56,7 @@ def build(
         if name not in names:
             raise ModelError(f"centered names {name!r}, which is not a free parameter. {_choices(name, names)}")
     pooling = resolve_pooling(pooling, problem)
-    hierarchy = Hierarchy(problem, pooling, chosen, reusable=False)
+    hierarchy = Hierarchy(problem, pooling, chosen)
     with hierarchy.model:
         _add_quantities(hierarchy)
         _add_responses(hierarchy)
@@ -88,10 +87,7 @@ class _LinkTransform(Transform):
 class Hierarchy:
     """A PyMC model of the priors alone, with the route from its variables to each cell's coordinates."""
 
-    def __init__(
-        self, problem: Problem, pooling: Pooling, centered: Collection[str] = (), reusable: bool = True
-    ) -> None:
-        self._reusable = reusable
+    def __init__(self, problem: Problem, pooling: Pooling, centered: Collection[str] = ()) -> None:
         self.problem, self.pooling = problem, pooling
         self.variables = plan(problem, pooling)
         self.model = pm.Model(coords=model_coords(problem, self.variables))
@@ -109,7 +105,7 @@ class Hierarchy:
         n_subjects = self.model.dim_lengths["subject"]
         shape = tuple(n_subjects if dim == "subject" else len(self.model.coords[dim]) for dim in dims)
         if prior is None:
-            numbers = {key: self.data(value, static=True) for key, value in variable.default.items()}
+            numbers = {key: pt.constant(np.array(value)) for key, value in variable.default.items()}
             family = pm.HalfNormal if variable.role.is_sd else pm.Normal
             random = tensor = family(name, **numbers, dims=dims, shape=shape)
         elif not variable.on_own_scale:
@@ -129,30 +125,19 @@ class Hierarchy:
         own = pm.Normal(f"{stem}_subject", mean, sd, dims=variable.dims)
         self.tensors[variable.name] = pm.Deterministic(variable.name, (own - mean) / sd, dims=variable.dims)
 
-    def coordinates(self, cells: pd.DataFrame, subject: np.ndarray | None, tensors: Any = None) -> list[Tensor]:
+    def coordinates(self, cells: pd.DataFrame, subject: np.ndarray | None) -> list[Tensor]:
         """Each block's coordinates in these cells, for these subjects or else the typical one."""
-        tensors = self.tensors if tensors is None else tensors
-        index = None if subject is None else self.data(subject, rows=True)
-        return [self._block_coordinates(block, tensors, cells, index) for block in self.problem.blocks]
+        index = None if subject is None else pt.constant(subject)
+        return [self._block_coordinates(block, cells, index) for block in self.problem.blocks]
 
-    def _block_coordinates(self, block: Block, tensors: Any, cells: pd.DataFrame, index: Tensor) -> Tensor:
-        effects, within = (self.data(terms(cells), rows=True) for terms in (block.design.effects, block.design.within))
-        value = coordinates(block, tensors, effects, within, index)
+    def _block_coordinates(self, block: Block, cells: pd.DataFrame, index: Tensor) -> Tensor:
+        effects, within = (pt.constant(terms(cells)) for terms in (block.design.effects, block.design.within))
+        value = coordinates(block, self.tensors, effects, within, index)
         return pt.broadcast_to(value, (effects.shape[0] if index is None else index.shape[0], block.size))
 
     def parameters(self, cells: pd.DataFrame, subject: np.ndarray | None) -> dict[str, Tensor]:
-        fixed = {name: self.data(value) for name, value in self.problem.fixed.items()}
+        fixed = {name: pt.constant(value) for name, value in self.problem.fixed.items()}
         return self.problem.values(self.coordinates(cells, subject), fixed, len(cells))
-
-    def data(self, array: np.ndarray, rows: bool = False, static: bool = False) -> Tensor:
-        """Shared variables stay out of compiled code, which can then be reused for any data set.
-
-        The user's model gets constants instead, since PyMC's predictive functions take shared ones to have changed.
-        """
-        array = np.array(array)
-        if not self._reusable:
-            return pt.constant(array)
-        return pytensor.shared(array, shape=array.shape if static else static_shape(array, rows))
 
 
 def _add_quantities(hierarchy: Hierarchy) -> None:

@@ -91,21 +91,20 @@ def check_settings(draws: int, tune: int, chains: int, seed: int | None, target_
 
 def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int, progress: bool) -> Fit:
     """Sample, and assemble the fit."""
-    # PyMC is imported only now, after every check of the input.
+    # nutpie is imported only now, after every check of the input.
     from bayescat.inference import _nuts
     from bayescat.inference._density import Density
-    from bayescat.inference.hierarchy import Hierarchy
 
     if progress:
         print(f"Sampling {problem.model!r}", file=sys.stderr, flush=True)
     with threadpool_limits(1):
-        density = Density(Hierarchy(problem, pooling))
+        density = Density(problem, pooling)
         sampled = _nuts.sample(density, **settings, cores=cores, progress=progress)
         leading = {"chain": np.arange(settings["chains"]), "draw": np.arange(settings["draws"])}
         variables = density.variables(sampled.common, sampled.own)
         if problem.alternatives:
             variables |= density.alternatives(sampled.common, sampled.own, np.random.default_rng(settings["seed"]))
-    coords = model_coords(problem, density.hierarchy.variables)
+    coords = model_coords(problem, density.planned)
     used = {dim: coords[dim] for dims, _ in variables.values() for dim in dims}
     raw = xr.Dataset({name: ((*leading, *dims), value) for name, (dims, value) in variables.items()}, leading | used)
     quantities = Posterior(problem, raw).quantities(pooling)
@@ -120,6 +119,7 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
         **settings,
         "target_accept": sampled.target_accept,
         "abandoned": sampled.abandoned,
+        "approximation": sampled.approximation,
         "versions": versions,
     }
     idata = xr.DataTree.from_dict(groups)

@@ -16,8 +16,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 from scipy.special import erfcx
 
 _FLAGS: dict[str, Any] = {"fastmath": {"contract", "nsz", "arcp"}, "error_model": "numpy"}
-_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
-_EXP2 = Chebyshev.interpolate(np.exp2, 9, domain=(-0.5, 0.5)).convert(kind=Polynomial).coef
+ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
+EXP2 = Chebyshev.interpolate(np.exp2, 9, domain=(-0.5, 0.5)).convert(kind=Polynomial).coef
 _ATANH = 2 / np.arange(21, 0, -2)
 _FAR = 1e150
 _BLOCK = 256  # rows at a time, so that the scratch arrays stay in the first-level cache
@@ -30,7 +30,7 @@ def _scaled_tail(t: np.ndarray) -> np.ndarray:
     return (z + 4) * erfcx(z / math.sqrt(2)) / 2
 
 
-_TAIL = Chebyshev.interpolate(_scaled_tail, 22).convert(kind=Polynomial).coef[::-1].copy()
+TAIL = Chebyshev.interpolate(_scaled_tail, 22).convert(kind=Polynomial).coef[::-1].copy()
 
 
 @intrinsic
@@ -48,13 +48,13 @@ def _float(typing_context: Any, value: Any) -> Any:
 def _exp(x: float) -> float:
     """exp(x) for x <= 0. Below -700 it stays at exp(-700)."""
     power = (x if x > -700.0 else -700.0) * 1.4426950408889634
-    rounded = power + _ROUNDER
-    r = power - (rounded - _ROUNDER)
+    rounded = power + ROUNDER
+    r = power - (rounded - ROUNDER)
     square = r * r
-    even, odd = _EXP2[8], _EXP2[9]
+    even, odd = EXP2[8], EXP2[9]
     for k in range(6, -1, -2):  # two short chains of operations run side by side
-        even = even * square + _EXP2[k]
-        odd = odd * square + _EXP2[k + 1]
+        even = even * square + EXP2[k]
+        odd = odd * square + EXP2[k + 1]
     total = even + r * odd
     return _float(_bits(total) + (_bits(rounded) << 52))
 
@@ -74,7 +74,7 @@ def _log(x: float) -> float:
     bits = _bits(x)
     exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a mantissa between sqrt(1/2) and sqrt(2)
     mantissa = _float(bits - (exponent << 52))
-    power = _float(exponent + _bits(_ROUNDER)) - _ROUNDER
+    power = _float(exponent + _bits(ROUNDER)) - ROUNDER
     return power * 0.6931471805599453 + _log_ratio((mantissa - 1) / (mantissa + 1))
 
 
@@ -89,7 +89,7 @@ def normal_tails(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         t = (size - 4) * inverse
         ratio = 0.0
         for k in range(23):
-            ratio = ratio * t + _TAIL[k]
+            ratio = ratio * t + TAIL[k]
         ratio *= inverse
         bell = _exp(-0.5 * size * size)
         tail = ratio * bell

@@ -19,11 +19,11 @@ from bayescat.models.parameter import Parameter, Quantity
 class _Exemplars(_Similarity):
     """P(J) is proportional to beta_J (summed similarity to J)^gamma."""
 
-    kernel: Literal["fused", "plain"] = "fused"
+    kernel: Literal["auto", "fused", "plain"] = "auto"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._choose("kernel", "fused", "plain")
+        self._choose("kernel", "auto", "fused", "plain")
 
     def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:
         memory = remember(trials, self.memory)
@@ -90,8 +90,10 @@ class GCM(_Exemplars):
         With counts, each labelled row is one exemplar, and "others" includes the row itself.
     transform : {None, "rotation", "affine"}
         Let the two attended axes turn by `theta` degrees and, under city-block distance, `shear`.
-    kernel : {"fused", "plain"}
-        The compiled loop, or the far slower graph of standard PyTensor operations that checks it.
+    kernel : {"auto", "fused", "plain"}
+        "fused" is the exact compiled loop. "auto" is the same, but lets `fit` sample a large memory through an
+        approximation that it checks against the exact likelihood. "plain" is the far slower graph of standard
+        PyTensor operations.
     fixed, shared, priors, formulas, lapse
         As for every `Model`.
 

@@ -7,16 +7,22 @@ from scipy.special import logsumexp
 from scipy.stats import halfnorm, norm
 
 import bayescat as bc
-from bayescat.inference import _compile, _density
+from bayescat.inference import _density
 from bayescat.inference._geometry import Geometry
 from bayescat.inference._problem import Problem
-from bayescat.inference.hierarchy import Hierarchy
 from tests import oracle, simulated
 
 FRAME = simulated.stimuli([30, 24, 27, 21]).assign(group=lambda f: np.where(f["subject"] < "s02", "old", "young"))
 FRAME["time"] = np.random.default_rng(0).uniform(size=len(FRAME))
 TRIALS = simulated.trials(FRAME)
 THREE = simulated.trials(simulated.stimuli([30, 24], n_labels=3))
+REAL = [bc.Prior("Normal", mu=1, sigma=2), bc.Prior("StudentT", nu=4, mu=-1, sigma=2)]
+POSITIVE = [
+    bc.Prior("HalfNormal", sigma=2),
+    bc.Prior("HalfStudentT", nu=3, sigma=2),
+    bc.Prior("LogNormal", mu=1, sigma=2),
+    bc.Prior("Gamma", alpha=3, beta=2),
+]
 NUMPY = {"mode": "FAST_COMPILE"}
 
 
@@ -62,6 +68,12 @@ def test_the_models_density_is_the_documented_hierarchy_times_the_oracles_likeli
             bc.GCM(priors={"c": bc.Prior("Uniform", lower=0, upper=5), "c_sd": bc.Prior("Exponential", lam=2)}),
             "partial",
         ),
+        *(
+            (TRIALS, bc.GCM(priors={"c": prior, "w_sd": bc.Prior("HalfCauchy", beta=2)}), "partial")
+            for prior in POSITIVE
+        ),
+        (TRIALS, bc.GLC(formulas={"slopes": "~ block"}, priors={"slopes": REAL[0], "slopes_effect": REAL[1]}), "none"),
+        (THREE, bc.BiasedGuess(priors={"bias": bc.Prior("Dirichlet", a=[1, 2, 3])}), "none"),
         (THREE, bc.BiasedGuess(priors={"bias": bc.Prior("Dirichlet", a=[1, 2, 3])}), "partial"),
         (THREE, bc.DEM(formulas={"bias": "~ block"}), "partial"),
         (TRIALS, bc.Unidimensional(dimension="x"), "partial"),
@@ -69,26 +81,23 @@ def test_the_models_density_is_the_documented_hierarchy_times_the_oracles_likeli
     ],
     ids=lambda value: "" if isinstance(value, bc.Trials) else str(value),
 )
-def test_the_sampler_sees_the_built_models_density_through_an_exact_change_of_variables(
-    trials, model, pooling, uncompiled, monkeypatch
-):
-    monkeypatch.setattr(_density, "compiled", lambda inputs, outputs, brief: _compile.interpreted(inputs, outputs))
+def test_the_sampler_sees_the_built_models_density_through_an_exact_change_of_variables(trials, model, pooling):
     problem, rng = Problem(trials, model, pooling), np.random.default_rng(0)
-    density, built = _density.Density(Hierarchy(problem, pooling)), bc.build(trials, model, pooling)
+    density, built = _density.Density(problem, pooling), bc.build(trials, model, pooling)
     common, own = (
         rng.normal(-0.3, 0.1, (40, density.n_common)),
         rng.normal(0, 0.3, (40, density.n_subjects, density.n_own)),
     )
 
     point = {}
-    for variable in density.hierarchy.variables:
+    for variable in density.planned:
         part = density.parts[variable.name]
         value = (
             own[0][:, part].reshape(-1, *variable.shape)
             if variable.role.is_local
             else common[0][part].reshape(variable.shape)
         )
-        point[built.rvs_to_values[built[density.hierarchy.random[variable.name].name]].name] = value
+        point[built.rvs_to_values[built[variable.own_name if variable.on_own_scale else variable.name]].name] = value
     logp = built.compile_fn(built.logp(), inputs=built.value_vars)
     if problem.alternatives:
         choices = np.ndindex(
