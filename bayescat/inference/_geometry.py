@@ -91,9 +91,10 @@ class Geometry:
     def bound(self, density: Density | None) -> Bound:
         """The function of (vector, position, gradient) that gives the log density, or without one the log Jacobian."""
         inner, function = density and density.bound, entry(_transformed).address
-        arrays = (np.moveaxis(each, 0, -1) for each in (self.curvature, self.slope, self.coupling))
+        curvature, slope, coupling = (np.moveaxis(each, 0, -1) for each in (self.curvature, self.slope, self.coupling))
         addresses = (inner.function, inner.frame) if inner else (0, 0)
-        return Bound(function, _Frame(*addresses, function, self.origin, self.root, *arrays, self.sd_index), inner)
+        frame = _Frame(*addresses, function, self.origin, self.root, curvature, slope, coupling, self.sd_index)
+        return Bound(function, frame, inner)
 
     @cached_property
     def _map(self) -> Bound:

@@ -197,7 +197,8 @@ class Problem:
         """
         if native := self.native(rows, alternative):
             return native
-        function = self._once("graph", lambda: (compiled if self.blocks else interpreted)(*self._likelihood_graph()))
+        make: Callable[..., Any] = compiled if self.blocks else interpreted
+        function = self._once("graph", lambda: make(*self._likelihood_graph()))
         counts = self._counts(rows, alternative)
         data = (rows.cell, *rows.inputs.values(), *self.fixed.values(), *self.constants.values())
         return lambda coordinates, weights=counts: function(np.ascontiguousarray(coordinates), weights, *data)

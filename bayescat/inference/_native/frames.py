@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from inspect import signature
 from threading import RLock
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from llvmlite import ir
@@ -29,10 +29,9 @@ COMPILING = RLock()  # threads that need the same function wait for the first to
 _INTEGER = ir.IntType(64)
 
 
-@cache
 def _fields(kind: type) -> list[Any]:
     """The dtype and number of axes of each array, and nothing for an integer."""
-    return [get_args(hint)[1:] for hint in get_type_hints(kind, include_extras=True).values()]
+    return [get_args(hint)[1:] for hint in kind.__annotations__.values()]
 
 
 class Bound:

@@ -197,14 +197,14 @@ def _evaluate(address: int, coordinates: int, gradient: int, weights: int, out: 
     f = _load(address)
     stride, total = f.table.shape[1], 0.0
     sums, matrix = np.zeros((f.n_sums + 1) * f.room), np.empty(f.n_entries)
-    table, weights = np.int64(f.table.ctypes.data), weights or np.int64(f.weights.ctypes.data)
+    table, counts = np.int64(f.table.ctypes.data), weights or np.int64(f.weights.ctypes.data)
     unwanted = np.int64(sums.ctypes.data) + 8 * f.n_sums * f.room
     for run in range(len(f.cells)):
         first, last, cell = f.edges[run], f.edges[run + 1], 8 * f.n_coordinates * f.cells[run]
         if f.n_sums:
             call(f.map_function, (coordinates + cell, f.numbers, matrix))
             call(f.sums_function, (f.sums_frame, run, first, last, matrix, sums, f.room))
-        rows = last - first, table + 8 * first, weights + 8 * first, stride
+        rows = last - first, table + 8 * first, counts + 8 * first, stride
         results = (out + 8 * first, stride) if out else (unwanted, np.int64(0))
         total += call(f.row_function, (coordinates + cell, f.numbers, *rows, sums, f.room, *results, gradient + cell))
     return total

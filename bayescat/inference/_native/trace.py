@@ -1,7 +1,7 @@
 """Following a PyTensor graph with arrays of scalars in place of numbers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ _ELEMENTWISE: dict[str, Callable[..., Scalar]] = {
     "AND": lambda x, y: select(x, y, 0.0),
     "OR": lambda x, y: select(x, 1.0, y),
     **{name: getattr(functions, name.lower()) for name in ("Exp", "Log", "Log1p", "Sigmoid", "Softplus")},
-    **{name: lambda x, op=name.lower(): apply(op, x) for name in ("Sqrt", "Sin", "Cos", "Expm1")},
+    **{name: partial(apply, name.lower()) for name in ("Sqrt", "Sin", "Cos", "Expm1")},
 }
 # These only move the elements of their first input about.
 _REARRANGING = ("DimShuffle", "Subtensor", "AdvancedSubtensor", "SpecifyShape", "Reshape", "Alloc")
