@@ -23,7 +23,8 @@ from bayescat.models.catalogue import BUILT_IN, check_applies, resolve
 from bayescat.models.parameter import Quantity
 
 # Compiled likelihoods by model structure. Data are inputs, so one serves every data set in a process.
-_COMPILED: dict[Any, Any] = {}
+_COMPILED: dict[Any, Any] = {}  # by PyTensor
+_GENERATED: dict[Any, Any] = {}
 _ROWS_PER_CALL = 8192
 
 
@@ -157,11 +158,11 @@ class Problem:
             tuple((name, symbol.type) for group in kinds for name, symbol in group.items()),
         )
 
-    def _once[T](self, purpose: str, make: Callable[[], T]) -> T:
+    def _once[T](self, purpose: str, make: Callable[[], T], kept: dict[Any, Any] = _GENERATED) -> T:
         with COMPILING:
-            if (key := (purpose, self._structure)) not in _COMPILED:
-                _COMPILED[key] = make()
-            return _COMPILED[key]
+            if (key := (purpose, self._structure)) not in kept:
+                kept[key] = make()
+            return kept[key]
 
     def _program(self, gradient: bool) -> Program | None:
         # Only of a built-in model is it known that no row's result depends on another row.
@@ -198,7 +199,7 @@ class Problem:
         if native := self.native(rows, alternative):
             return native
         make: Callable[..., Any] = compiled if self.blocks else interpreted
-        function = self._once("graph", lambda: make(*self._likelihood_graph()))
+        function = self._once("graph", lambda: make(*self._likelihood_graph()), _COMPILED)
         counts = self._counts(rows, alternative)
         data = (rows.cell, *rows.inputs.values(), *self.fixed.values(), *self.constants.values())
         return lambda coordinates, weights=counts: function(np.ascontiguousarray(coordinates), weights, *data)
