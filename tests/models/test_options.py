@@ -97,7 +97,7 @@ def test_a_mistaken_option_is_an_error_that_names_it(make, message):
 @pytest.mark.parametrize(
     ("frame", "roles", "model", "message"),
     [
-        (simulated.stimuli(n_labels=3), {}, "glc", r"have 3, with responses '.' \(\d+\).*apply: .*gcm.*spc"),
+        (simulated.stimuli(n_labels=3), {}, "glc", r"have 3, with responses '.' \(\d+\).*apply: .*spc.*gcm"),
         (simulated.stimuli(n_dims=1), {}, "conjunctive", "not 1.*apply: .*unidimensional"),
         (simulated.stimuli(), {"category": None}, "gcm", "needs labelled stimuli.*apply: .*glc"),
         (simulated.stimuli().assign(y=3), {}, "gqc", "'y' never varies"),
