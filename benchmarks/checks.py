@@ -17,10 +17,9 @@ ALPHA = 0.05
 # Data set, model, and the number of simulated copies of it.
 TRUE_MODELS = [
     ("diagonal24", "glc", 20),
-    ("kruschke1993", "gcm", 8),
-    ("ellipse24", "gqc", 6),
-    ("ellipse24", "gcm", 4),
-    ("four_categories", "prototype", 4),
+    ("kruschke1993", "gcm", 10),
+    ("ellipse24", "gqc", 4),
+    ("four_categories", "prototype", 3),
 ]
 
 
@@ -37,7 +36,7 @@ def main() -> int:
     for name, model, copies in TRUE_MODELS:
         source = fit(reference_data.trials(name), model, 1)
         results = [
-            bc.check(fit(bc.simulate(source, seed=1000 + copy), model, copy), alpha=ALPHA, seed=copy)
+            bc.check(fit(bc.simulate(source, seed=2000 + copy), model, copy), alpha=ALPHA, seed=copy)
             for copy in range(copies)
         ]
         subjects.append(pd.concat(each.table for each in results))

@@ -14,8 +14,8 @@ from bayescat.inference._forecast import Sitting
 from bayescat.inference.prediction import respond
 
 _VALUES_AT_ONCE = 2_000_000
-# One response's worth of variance, added to every bin's so that an almost certain bin cannot dominate.
-_RIDGE = 0.25
+# Added to the variance of every bin's count, so that one error in an almost certain bin cannot dominate.
+_RIDGE = 0.5
 # Fitting is taken to leave at least this share of the variance. A smaller one would be lost in Monte Carlo error.
 _LEAST_LEFT = 0.1
 
@@ -38,11 +38,11 @@ class Tally:
         _, observed, expected, replicated = self.values
         residual, noise = observed - expected, replicated - expected
         mean = residual.mean(axis=0)
-        total = noise.T @ noise / len(noise) + _RIDGE * np.eye(len(mean))
+        total = noise.T @ noise / len(noise) + 0.01 * np.eye(len(mean))  # some bins never vary, or only together
         absorbed, directions = eigh((residual - mean).T @ (residual - mean) / len(noise), total)
         removed = 1 - np.sqrt(np.clip(1 - absorbed, _LEAST_LEFT, 1))
         left = noise - (noise @ directions * removed) @ (directions.T @ total)
-        return np.vstack([mean, left]) / np.sqrt(np.diag(total))
+        return np.vstack([mean, left]) / np.sqrt((noise**2).mean(axis=0) + _RIDGE)
 
     def ranks(self) -> np.ndarray:
         """The p-value of the data's sum of squared residuals, followed by each replicate's."""

@@ -78,8 +78,8 @@ class Checks(Shown):
         """Return the bins of one check, for a subject or else the group.
 
         The columns are ``n``, the responses in the bin; the ``observed`` and ``predicted`` proportions; ``lower``
-        and ``upper``, the 1 - alpha interval of that proportion in replicated data; ``residual``, observed minus
-        predicted in standard deviations of the responses' noise; and ``converged``.
+        and ``upper``, the 1 - alpha interval of that proportion in replicated data; ``residual``, the observed
+        less the predicted count, over the root of its variance plus 0.5; and ``converged``.
 
         The proportion is of correct responses for ``accuracy``, and of repeats for ``previous``. Otherwise, with
         two categories it is of the first, on whose side ``distance`` is positive. With more, ``distance`` counts
