@@ -11,6 +11,7 @@ import bayescat as bc
 from bayescat.inference import _prior_draws
 from bayescat.inference._pooling import plan
 from bayescat.inference._problem import Problem
+from bayescat.models.catalogue import BUILT_IN
 from tests import oracle, simulated
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
@@ -53,6 +54,17 @@ def test_a_point_fit_predicts_its_trials_transfer_items_and_a_new_experiment(fit
         after = expected(name, pd.concat([own, FAR[DIMS]]), row)[len(own) :]
         assert all(of(table, subject) == pytest.approx(after) for table in transfers)
     assert same["lower[A]"].isna().all()
+
+
+@pytest.mark.parametrize("kind", BUILT_IN)
+def test_transfer_items_change_no_models_scale_or_memory(kind, uncompiled):
+    frame, points = FRAME.copy(), [f"p{k}" for k in range(6)]
+    frame[points] = np.random.default_rng(0).normal(size=(len(frame), 6))
+    trials = bc.Trials(frame, points if kind.name == "shape-density" else DIMS)
+    fit = bc.PointFit(pd.DataFrame(index=trials.subjects), kind(), trials, "map")  # the prior needs no estimates
+    far = frame.assign(category=None, **{dim: 3 * frame[dim] + 5 for dim in trials.dims})
+    alone, mixed = (bc.predict(fit, each, prior=True, draws=3, seed=1) for each in (None, pd.concat([far, frame])))
+    assert mixed.table["p[A]"].to_numpy()[len(far) :] == pytest.approx(alone.table["p[A]"].to_numpy())
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))
