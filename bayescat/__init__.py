@@ -7,7 +7,9 @@ from bayescat._version import __version__
 
 # Names load on first use: PyMC takes seconds to import, and help and input errors should not wait for it.
 _HOMES = {
-    "analysis": ["Spec", "read_spec", "write_specs"],
+    "analysis.files": ["read_spec", "write_specs"],
+    "analysis.result": ["Analysis"],
+    "analysis.spec": ["Spec"],
     "comparison.checks": ["Checks", "check"],
     "comparison.criteria": ["Criteria", "loo"],
     "comparison.likelihood_ratio": ["GSquared", "nested_test", "saturated_test"],

@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import settings
 
 matplotlib.use("Agg")
@@ -11,13 +13,18 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def reference():
+def reference_or_none():
     """The folder of real data sets, which are not part of this repository."""
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(__file__).parents[1] / os.environ.get("BAYESCAT_REFERENCE_DATA", default)
-    if not folder.is_dir():
+    return folder if folder.is_dir() else None
+
+
+@pytest.fixture(scope="session")
+def reference(reference_or_none):
+    if reference_or_none is None:
         pytest.skip("no reference data: set BAYESCAT_REFERENCE_DATA to its folder")
-    return folder
+    return reference_or_none
 
 
 @pytest.fixture
@@ -27,6 +34,23 @@ def uncompiled(monkeypatch):
 
     monkeypatch.setattr(_problem, "compiled", _compile.interpreted)
     monkeypatch.setattr(_problem, "_COMPILED", {})
+
+
+@pytest.fixture
+def unsampled(uncompiled, monkeypatch):
+    """Also let random positions stand in for NUTS, which has its own tests."""
+    from bayescat.inference import _nuts
+
+    def scatter(density, *, draws, chains, **settings):
+        rng = np.random.default_rng(0)
+        common, own = (
+            rng.normal(0, 0.3, (chains, draws, *shape))
+            for shape in ([density.n_common], [density.n_subjects, density.n_own])
+        )
+        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
+        return _nuts.Draws(common, own, stats, 0.9)
+
+    monkeypatch.setattr(_nuts, "sample", scatter)
 
 
 @pytest.fixture(scope="session")

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -22,6 +23,11 @@ def _data(_in_an_empty_folder):
         ("compare absent.csv --dims x y", 2, "No file matches"),
         ("compare data.csv --dims x y --models glc gcn", 2, "Did you mean 'gcm'"),
         ("compare data.csv --dims x y --save data.csv", 2, "must end in .nc"),
+        ("compare data.csv --models glc", 2, "--dims x y"),
+        ("compare data.csv --dims x y --keys A B", 2, "pairs such as"),
+        ("compare data.csv --dims x y --spec group-contrast", 2, "'condition', which is not a column"),
+        ("compare data.csv --dims x y --out data.csv", 2, "is a file"),
+        ("describe . --dims x y --keys A=B B=A", 0, "71 responses from 2 subjects"),
         ("demo --figure nowhere/demo.png", 2, "folder that exists"),
     ],
 )
@@ -46,3 +52,48 @@ def test_the_demo_says_that_it_is_simulated_and_the_true_model_wins(capsys):
     assert "SIMULATED" in printed
     assert (rows[0], rows[3]) == ("gqc", "glc")
     assert Path("bayescat-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_options_override_the_specification(capsys):
+    Path("spec.toml").write_text(
+        "models = ['guess']\npooling = 'none'\n[data]\ndims = ['x']\n[sampler]\ndraws = 30\nchains = 3\n"
+    )
+    assert (
+        main(["compare", "data.csv", "--spec", "spec.toml", "--chains", "2", "--standardise", "--save", "out.nc"]) == 0
+    )
+    fit = bc.load("out.nc").fits["guess"]
+    assert (fit.pooling, fit.trials.dims, fit.settings["draws"], fit.settings["chains"]) == ("none", ("x",), 30, 2)
+    assert fit.trials.stimuli.std() == pytest.approx(1)
+
+
+def test_somebodys_own_report_is_refused_before_the_fits(capsys):
+    Path("report.html").write_text("mine")
+    assert main(["compare", "data.csv", "--dims", "x", "y", "--out", "."]) == 2
+    assert "did not write report.html" in capsys.readouterr().err
+    assert (Path("report.html").read_text(), Path("fits").exists()) == ("mine", False)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
+def test_a_run_stopped_in_its_third_model_resumes_to_the_same_table(capsys):
+    Path("spec.toml").write_text(
+        "[sampler]\ndraws = 200\nchains = 2\n[models.guess]\n[models.biased-guess]\n[models.glc]\n"
+    )
+    arguments = ["compare", "data.csv", "--dims", "x", "y", "--spec", "spec.toml", "--cores", "1"]
+    for stop, status, words in ((signal.SIGKILL, -signal.SIGKILL, ""), (signal.SIGINT, 130, "same command resumes")):
+        command = [sys.executable, "-m", "bayescat", *arguments, "--out", "out"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as process:
+            next(line for line in process.stderr if line.startswith("Sampling GLC"))
+            process.send_signal(stop)
+            rest = process.stderr.read()
+        assert (process.returncode, words in rest, "Traceback" in rest) == (status, True, False)
+        assert sorted(path.name.rpartition("-")[0] for path in Path("out/fits").glob("*.nc")) == [
+            "biased-guess",
+            "guess",
+        ]
+    assert main([*arguments, "--out", "out"]) == 0
+    assert capsys.readouterr().err.count("taken from the cache") == 2
+    assert main([*arguments, "--save", "whole.nc"]) == 0
+    resumed, whole = bc.load("out/comparison.nc"), bc.load("whole.nc")
+    assert resumed.table.equals(whole.table)
+    assert resumed.by_subject.equals(whole.by_subject)
+    assert Path("out/report.html").exists()

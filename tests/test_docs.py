@@ -19,6 +19,13 @@ def run_examples(page):
 def test_the_data_page():
     names = run_examples("docs/data.md")
     assert (len(names["late"]), len(names["pooled"])) == (800, 30)
+    assert names["group"].frame.equals(names["trials"].frame)
+
+
+def test_the_reports_pages_specification_is_valid():
+    text = re.search(r"```toml\n(.*?)```", (ROOT / "docs/reports.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    Path("spec.toml").write_text(text, encoding="utf-8")
+    assert bc.read_spec("spec.toml").models["attentive"].priors["gamma"].arguments == {"lower": 0, "upper": 10}
 
 
 def test_the_groups_page():

@@ -3,33 +3,17 @@
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 
 import bayescat as bc
-from bayescat.inference import _nuts
 from bayescat.models.catalogue import BUILT_IN
 from tests import simulated
 
-pytestmark = [pytest.mark.usefixtures("uncompiled"), pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")]
+pytestmark = [pytest.mark.usefixtures("unsampled"), pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")]
 
 FRAME = simulated.stimuli([24, 21])
 POINTS = [f"p{k}" for k in range(6)]
 FRAME[POINTS] = np.random.default_rng(0).normal(size=(len(FRAME), 6))
 MODELS = [kind() for kind in BUILT_IN] + [bc.DEM(transform="rotation", lapse=True, formulas={"c": "~ block"})]
-
-
-@pytest.fixture(autouse=True)
-def _no_sampling(monkeypatch):
-    def scatter(density, *, draws, chains, **settings):
-        rng = np.random.default_rng(0)
-        common, own = (
-            rng.normal(0, 0.3, (chains, draws, *shape))
-            for shape in ([density.n_common], [density.n_subjects, density.n_own])
-        )
-        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros((chains, draws), dtype=bool))})
-        return _nuts.Draws(common, own, stats, 0.9)
-
-    monkeypatch.setattr(_nuts, "sample", scatter)
 
 
 def trials_for(model):

@@ -16,6 +16,7 @@ from typing import Any
 
 import joblib
 import pandas as pd
+import xarray as xr
 from pytensor.compile.ops import FromFunctionOp
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant, Variable
@@ -54,7 +55,7 @@ class Cache:
 
     def __init__(self, folder: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> None:
         self._folder = None if folder is None else Path(folder).expanduser()
-        self._settings = dict(settings)
+        self._settings = to_json(settings)
         if self._folder is not None:
             self._folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=self._folder).close()  # a folder that is read-only fails before the first fit
@@ -77,9 +78,13 @@ class Cache:
         key = _digest([data, to_json(model), behaviour, problem.pooling, pooling, self._settings, _SOURCE, versions])
         return self._folder / f"{re.sub(r'[^a-z0-9]+', '-', model.name.lower())[:40]}-{key[:32]}.nc"
 
+    def joint_path(self, kind: str, problems: Sequence[Problem]) -> Path | None:
+        """Return the file for a result that depends on all these models and their trials."""
+        names = [getattr(self.path(problem, "none"), "name", None) for problem in problems]
+        return None if self._folder is None or None in names else self._folder / f"{kind}-{_digest(names)[:32]}.nc"
 
-def load(path: Path | None, problem: Problem) -> Entry | None:
-    """Return what `save` kept there, if anything."""
+
+def _read(path: Path | None) -> tuple[xr.DataTree, dict[str, Any]] | None:
     if path is None or not path.exists():
         return None
     try:
@@ -87,34 +92,62 @@ def load(path: Path | None, problem: Problem) -> Entry | None:
         if record.get("cached_as") != path.name:
             raise FileFormatError(f"{path} is not the fit that its name says.")
     except FileFormatError as error:
-        warnings.warn(f"{error} The model is fitted again.", stacklevel=3)
+        warnings.warn(f"{error} The model is fitted again.", stacklevel=4)
         return None
+    return tree, record
+
+
+def _write(path: Path, kind: str, tree: xr.DataTree, record: Mapping[str, Any]) -> None:
+    try:
+        _storage.write(path, kind, tree, {**record, "cached_as": path.name})
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno else error
+        raise OSError(f"Cannot keep the fit in {path.parent}: {reason}. The earlier fits there are whole.") from error
+
+
+def _to_json(parts: Mapping[str, Any]) -> dict[str, Any]:
+    tables = {name: frame_to_json(value) for name, value in parts.items() if isinstance(value, pd.DataFrame)}
+    return {"tables": tables, "others": {name: value for name, value in parts.items() if name not in tables}}
+
+
+def _from_json(record: Mapping[str, Any]) -> dict[str, Any]:
+    return record["others"] | {name: frame_from_json(table) for name, table in record["tables"].items()}
+
+
+def load_parts(path: Path | None) -> dict[str, Any] | None:
+    """Return what `save_parts` kept there, if anything."""
+    return None if (found := _read(path)) is None else _from_json(found[1])
+
+
+def save_parts(path: Path | None, parts: Mapping[str, Any]) -> None:
+    """Keep a result that consists of tables and plain values."""
+    if path is not None:
+        _write(path, "set of tables", xr.DataTree(), _to_json(parts))
+
+
+def load(path: Path | None, problem: Problem) -> Entry | None:
+    """Return what `save` kept there, if anything."""
+    if (found := _read(path)) is None:
+        return None
+    tree, record = found
     fit = replace(Fit._restore(tree, record, problem.trials), model=problem.model)  # its name may have been reused
     ml = PointFit._restore(record["ml"], fit.model, fit.trials, "ml")
     mode = PointFit._restore(record["map"], fit.model, fit.trials, "map")
-    tables = {name: frame_from_json(table) for name, table in record["criteria_tables"].items()}
-    return Entry(ml, mode, fit, Criteria(**record["criteria"], **tables))
+    return Entry(ml, mode, fit, Criteria(**_from_json(record["criteria"])))
 
 
 def save(path: Path | None, entry: Entry) -> None:
     """Write one file, whole or not at all. `bayescat.load` opens it as a `Fit`."""
     if path is None:
         return
-    tables = {name: value for name, value in vars(entry.criteria).items() if isinstance(value, pd.DataFrame)}
     record = {
         **entry.fit._record(),
         "trials": _storage.trials_to_json(entry.fit.trials),
-        "cached_as": path.name,
         "ml": entry.ml._record(),
         "map": entry.map._record(),
-        "criteria": {name: value for name, value in vars(entry.criteria).items() if name not in tables},
-        "criteria_tables": {name: frame_to_json(table) for name, table in tables.items()},
+        "criteria": _to_json(vars(entry.criteria)),
     }
-    try:
-        _storage.write(path, "fit", entry.fit.idata.copy(), record)
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        raise OSError(f"Cannot keep the fit in {path.parent}: {reason}. The earlier fits there are whole.") from error
+    _write(path, "fit", entry.fit.idata.copy(), record)
 
 
 def _behaviour(problem: Problem) -> list[Any]:

@@ -10,7 +10,6 @@ LIMITS = {
     "responses": 5_000_000,
     "subjects": 5_000,
     "categories": 100,
-    "stimulus-exemplar pairs": 10_000_000_000,
     "posterior values": 1_000_000_000,
 }
 

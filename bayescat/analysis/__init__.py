@@ -1,0 +1,1 @@
+"""Whole analyses: their specification, its TOML form, and running it."""

@@ -1,0 +1,105 @@
+"""Specifications as TOML files."""
+
+import dataclasses
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bayescat.analysis import _keys
+from bayescat.analysis.spec import Spec
+from bayescat.errors import BayescatError, ModelError, _choices
+from bayescat.models.base import Model
+from bayescat.models.catalogue import resolve
+from bayescat.models.prior import Prior
+
+
+def _supplied() -> dict[str, Path]:
+    """A wheel has them inside the package, and the repository has them in models/."""
+    inside = Path(__file__).parent / "supplied"
+    folder = inside if inside.is_dir() else Path(__file__).parents[2] / "models"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_spec(path: str | os.PathLike[str]) -> Spec:
+    """Read a specification from a TOML file, or take a supplied one by its name. Reading runs no code.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.read_spec("group-contrast").models["glc-by-condition"].formulas["slopes"]
+    '~ C(condition)'
+    """
+    file = Path(path).expanduser()
+    if not file.is_file():
+        supplied = _supplied()
+        if str(path) not in supplied:
+            raise ModelError(f"There is no file {path}. For a supplied specification: {_choices(file.stem, supplied)}")
+        file = supplied[str(path)]
+    try:
+        return _spec(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise ModelError(f"{path} is not TOML in UTF-8: {error}.") from error
+    except BayescatError as error:
+        raise ModelError(f"{path}: {error}") from error
+
+
+def _spec(table: dict[str, Any]) -> Spec:
+    # TOML has no None.
+    for part, key in ((table, "by"), (table.get("data"), "subject"), (table.get("data"), "category")):
+        if isinstance(part, dict) and part.get(key) is False:
+            part[key] = None
+    _keys.check(table, _keys.TOP, "the specification")
+    if "models" not in table:
+        raise ModelError('It names no model. Add models = ["glc", "gcm"], or tables such as [models.glc].')
+    if isinstance(table["models"], Mapping):
+        table["models"] = {name: _model(name, options) for name, options in table["models"].items()}
+    return Spec(**table)
+
+
+def _model(name: str, table: Any) -> Model:
+    where = f"[models.{name}]"
+    if not isinstance(table, dict):
+        raise ModelError(f"{where} must be a table of options, not {table!r}.")
+    options = dict(table)
+    try:
+        kind = type(resolve(options.pop("model", name)))
+    except ModelError as error:
+        hint = "" if "model" in table else ' Under a name of your own, add a key such as model = "glc".'
+        raise ModelError(f"In {where}: {error}{hint}") from error
+    known = dict.fromkeys(["model", *(option.name for option in dataclasses.fields(kind))], _keys.ANY)
+    _keys.check(options, known | {"priors": _keys.TABLE, "shared": _keys.NAMES}, where)
+    try:
+        priors = {key: _prior(key, value) for key, value in options.pop("priors", {}).items()}
+        return kind(**options, priors=priors)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"In {where}: {error}") from error
+
+
+def _prior(name: str, table: Any) -> Prior:
+    if not isinstance(table, dict) or not isinstance(table.get("family"), str):
+        raise ModelError(f'the prior for {name} must be like {{ family = "HalfNormal", sigma = 1 }}, not {table!r}.')
+    return Prior(**table)
+
+
+def write_specs(folder: str | os.PathLike[str] = "models") -> list[Path]:
+    """Copy the supplied specifications into a folder, as starting points. Your edits are never overwritten.
+
+    Returns
+    -------
+    list of pathlib.Path
+        The files that were not there before.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> [path.stem for path in bc.write_specs("models")]
+    ['affine', 'group-contrast', 'maddox-ashby-1993', 'strategies']
+    """
+    target = Path(folder).expanduser()
+    target.mkdir(parents=True, exist_ok=True)
+    new = {target / path.name: path for path in _supplied().values() if not (target / path.name).exists()}
+    for copy, path in new.items():
+        copy.write_bytes(path.read_bytes())
+    return list(new)

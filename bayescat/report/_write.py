@@ -1,0 +1,80 @@
+"""Writing a report."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+
+from bayescat.analysis.result import Analysis
+from bayescat.analysis.spec import Spec
+from bayescat.comparison.result import Comparison
+from bayescat.comparison.strategy import Strategies
+from bayescat.data.summary import describe
+from bayescat.errors import BayescatError, ConvergenceWarning
+from bayescat.report import _folder, _methods, _sections, _words
+from bayescat.report._page import Page
+
+
+def write_report(
+    result: Analysis | Comparison,
+    folder: str | os.PathLike[str],
+    *,
+    strategies: Strategies | None = None,
+    title: str = "Models of categorization",
+    command: str | None = None,
+    progress: bool = True,
+) -> Path:
+    """Write one self-contained HTML report, with its tables as CSV and LaTeX and its figures as PNG and PDF.
+
+    It runs each fit's predictive checks. A later report in the same folder replaces this one, and leaves
+    any other file alone.
+
+    Parameters
+    ----------
+    result : Analysis or Comparison
+        From `Spec.run` or `compare`. The comparison is saved too, as ``comparison.nc``.
+    folder : path
+    strategies : Strategies, optional
+        Those of the same trials, to go with a comparison.
+    title : str
+    command : str, optional
+        The command or script that made the result, for the section on methods.
+    progress : bool
+
+    Returns
+    -------
+    pathlib.Path
+        That of ``report.html``.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> result = bc.compare(bc.example_trials(), ["guess"], progress=False)
+    >>> bc.write_report(result, "results", title="Simulated data", progress=False).name
+    'report.html'
+    """
+    if isinstance(result, Comparison):
+        if strategies is not None and set(strategies.table.index.get_level_values(0)) != set(result.trials.subjects):
+            raise BayescatError("The strategies are not those of the comparison's subjects.")
+        result = Analysis(describe(result.trials), result, strategies, None, Spec())
+    elif not isinstance(result, Analysis) or strategies is not None:
+        raise BayescatError("write_report needs the result of Spec.run, or that of compare and perhaps strategies.")
+    target, page = Path(folder).expanduser(), Page()
+    _folder.check_free(target)
+    if progress:
+        print("Checking the fits and writing the report", file=sys.stderr, flush=True)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the page says it instead
+        _sections.data(page, result)
+        _sections.comparison(page, result.comparison)
+        _sections.diagnostics(page, result.comparison)
+        _sections.parameters(page, result)
+        _sections.bounds(page, result.comparison)
+        checks = _sections.checks(page, result.comparison)
+        _sections.strategies(page, result.strategies)
+        _methods.methods(page, result, command)
+        _words.in_brief(page, result, checks)
+    files = {**page.files, _folder.PAGE: page.render(title, _words.subtitle(result))}
+    _folder.claim(target, [_folder.COMPARISON, *files])
+    result.comparison.save(target / _folder.COMPARISON)
+    _folder.fill(target, files)
+    return target / _folder.PAGE
