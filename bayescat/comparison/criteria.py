@@ -138,7 +138,8 @@ def pointwise_terms(log_lik: np.ndarray) -> pd.DataFrame:
                 log_weights, shape = array_stats.psislw(log_lik[i])
         except ValueError:  # the largest weights are all equal
             shape = np.nan
-        if np.isfinite(shape):
+        # If one weight dwarfs the rest, ArviZ's fit overflows to a small k with weights that are NaN.
+        if np.isfinite(shape) and not np.isnan(log_weights).any():
             elpd[i] = _log_mean_exp(log_weights + log_lik[i]) + np.log(n_draws)
             k[i] = shape if shape <= limit or width[i] >= _HARMLESS else 0.0
         elif width[i] >= _HARMLESS and np.exp(elpd[i] - log_lik[i].min()) > 0.01 * n_draws:

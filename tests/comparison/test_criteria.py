@@ -35,3 +35,10 @@ def test_easy_trials_give_neither_nan_nor_an_alarm(lapse):
 def test_an_influential_trial_is_flagged():
     z = np.random.default_rng(0).normal(-3, 1.5, (4000, 1))
     assert pointwise_terms(norm.logcdf(z))["pareto_k_bad"].item()
+
+
+def test_a_response_that_one_draw_rules_out_is_flagged_and_never_nan():
+    log_lik = -100 * np.abs(np.random.default_rng(0).standard_t(2, size=(50, 200)))
+    terms, two_worst = pointwise_terms(log_lik), np.sort(log_lik, axis=0)[:2]
+    assert np.isfinite(terms["elpd_loo"]).all()
+    assert terms["pareto_k_bad"][two_worst[1] - two_worst[0] > 100].all()
