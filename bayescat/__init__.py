@@ -51,7 +51,8 @@ _HOMES = {
     "models.rules": ["Conjunctive", "Unidimensional"],
     "models.shapes": ["ShapeDensity"],
     "models.spc": ["SPC"],
-    "report": ["to_latex", "write_report"],
+    "report.latex": ["to_latex"],
+    "report.write": ["write_report"],
 }
 _SUBPACKAGES = ["affine", "datasets", "plots"]
 __all__ = ["__version__", *_SUBPACKAGES, *(name for names in _HOMES.values() for name in names)]

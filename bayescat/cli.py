@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import bayescat as bc
+from bayescat.report._folder import check_free
 
 _MODELS = ["glc", "gqc", "gcm", "dem"]
 _DATA = ["dims", "subject", "category", "response", "columns", "labels", "keys", "counts", "drop_invalid"]
@@ -148,14 +149,17 @@ def _compare(arguments: argparse.Namespace) -> bool:
     out = vars(arguments).get("out")
     if "save" in arguments:
         _check_target(arguments.save, [".nc"])
-    trials, given = _read(arguments)
-    spec = given or bc.Spec(vars(arguments).get("models", _MODELS), strategies=None if out is None else {})
+    if out is not None:
+        check_free(out)
+    trials, spec = _read(arguments)
+    if spec is None:
+        # Each slower import comes after the errors that can do without it.
+        from bayescat.models.catalogue import resolve
+
+        models = [resolve(name) for name in vars(arguments).get("models", _MODELS)]
+        spec = bc.Spec(models, strategies=None if out is None else {})
     changes = _given(arguments, ["pooling", "by", "target", "standardise"])
     spec = replace(spec, **changes, sampler={**spec.sampler, **_given(arguments, _SAMPLER)})
-    if out is not None:
-        from bayescat.report._folder import check_free
-
-        check_free(out)
     print(trials, end="\n\n", flush=True)
     for caution in bc.describe(trials.standardise() if spec.standardise else trials).cautions:
         print(f"warning: {caution}", file=sys.stderr)

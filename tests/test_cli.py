@@ -25,7 +25,6 @@ def _data(_in_an_empty_folder):
         ("compare data.csv --dims x y --save data.csv", 2, "must end in .nc"),
         ("compare data.csv --models glc", 2, "--dims x y"),
         ("compare data.csv --dims x y --keys A B", 2, "pairs such as"),
-        ("compare data.csv --dims x y --spec group-contrast", 2, "'condition', which is not a column"),
         ("compare data.csv --dims x y --out data.csv", 2, "is a file"),
         ("describe . --dims x y --keys A=B B=A", 0, "71 responses from 2 subjects"),
         ("demo --figure nowhere/demo.png", 2, "folder that exists"),

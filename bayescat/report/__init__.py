@@ -1,6 +1,1 @@
 """Results for a co-author: one HTML page, with its tables and figures as files."""
-
-from bayescat.report._latex import to_latex
-from bayescat.report._write import write_report
-
-__all__ = ["to_latex", "write_report"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from bayescat.report import _cells, _latex
+from bayescat.report import _cells, latex
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -65,7 +65,7 @@ class Page:
             alarms = [_cells.NOT_CONVERGED]
             shown = shown.assign(converged=frame["converged"])
         self.files[f"{path}.csv"] = _cells.to_csv(frame)
-        self.files[f"{path}.tex"] = f"{_latex.table(shown, caption, [*alarms, *notes])}\n".encode()
+        self.files[f"{path}.tex"] = f"{latex.table(shown, caption, [*alarms, *notes])}\n".encode()
         header, rows = _cells.layout(shown.iloc[:_MOST_ROWS])
         notes = [*notes, *[f"These are the first {_MOST_ROWS} of {len(shown):,} rows."] * (len(shown) > _MOST_ROWS)]
         self._blocks.append({"kind": "table", "text": caption, "header": header, "rows": rows, "file": f"{path}.csv"})

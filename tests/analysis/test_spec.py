@@ -3,6 +3,7 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -99,6 +100,7 @@ BY_CONDITION = bc.GLC(formulas={"offset": "~ condition + block"})
         (bc.Spec(["guess", BY_CONDITION], strategies={"models": ["guess", "glc"]}), "Those are: 'guess'"),
         (bc.Spec(["guess", "glc"], strategies={"families": {"a": ["gqc"]}}), "not among the models"),
         (bc.Spec(["guess", "glc"], strategies={"condition": "BLOCK"}), "'block' varies within subjects"),
+        (bc.Spec([bc.GLC(formulas={"offset": "~ group"})]), "'group', which is not a column"),
         (bc.Spec(["guess"], by="blok"), "Did you mean 'block'"),
         (bc.Spec(["glc"], sampler={"draws": 10**9}), "posterior values, and the limit is .*GB"),
     ],
@@ -111,7 +113,9 @@ def test_a_mistake_about_the_data_is_found_before_the_first_fit(monkeypatch, spe
 
 @pytest.mark.usefixtures("unsampled")
 @pytest.mark.parametrize("path", SUPPLIED, ids=lambda path: path.stem)
-def test_every_supplied_specification_runs(path):
+def test_every_supplied_specification_runs(path, monkeypatch):
+    for name in ("fit_ml", "fit_map"):
+        monkeypatch.setattr(f"bayescat.comparison.run.{name}", partial(getattr(bc, name), starts=1))
     spec = bc.read_spec(path)
     assert spec == bc.read_spec(path.stem)
     trials = TRIALS if spec.contrasts else TRIALS.select(FRAME["subject"].isin(["s00", "s01"]))
