@@ -20,7 +20,7 @@ from bayescat.models.parameter import Quantity
 
 type Values = Mapping[str, np.ndarray]
 
-_ROWS_PER_CALL = 8192
+_ROWS_PER_CALL = 100_000
 _PROBES_PER_BATCH = 100_000
 
 
@@ -56,19 +56,16 @@ class Sitting:
         first, inverse = distinct([cell, row])
         points = self._coordinates(covariates.iloc[cells])
         result = np.empty((len(points), len(first), len(self.shown.trials.labels)))
+        rows = self.shown.rows.take(row[first], cell[first])
+        # A donor's parameters have their meaning only beside the donor's own inputs.
+        donors = self.donor if self.donor is not None and self.fitted._by_subject else np.full(len(points), -1)
         step = max(_ROWS_PER_CALL // len(first), 1)
-        for start in range(0, len(points), step):
-            # Each draw gets its own copy of the cells, so that one call serves many draws.
-            batch = slice(start, start + step)
-            count = len(points[batch])
-            copies = (cell[first] + len(cells) * np.arange(count)[:, None]).ravel()
-            rows = self.shown.rows.take(np.tile(row[first], count), copies)
-            if self.donor is not None:
-                own = self.fitted.subject_inputs(np.repeat(self.donor[batch], len(first)), len(copies))
-                rows = Rows(rows.cell, rows.counts, rows.inputs | own)
-            flat = points[batch].reshape(count * len(cells), self.fitted.n_coordinates)
-            variants = np.stack(self.shown.likelihood(rows)(flat)[2:]).reshape(-1, *result[batch].shape)
-            result[batch] = np.exp(variants[self.alternative[batch], np.arange(count)])
+        for donor in np.unique(donors):
+            own = {} if donor < 0 else self.fitted.subject_inputs(np.full(len(first), donor), len(first))
+            function = self.shown.log_probs_at(Rows(rows.cell, rows.counts, rows.inputs | own))
+            draws = np.flatnonzero(donors == donor)
+            for batch in np.split(draws, range(step, len(draws), step)):
+                result[batch] = np.exp(function(points[batch])[np.arange(len(batch)), self.alternative[batch]])
         if not np.isfinite(result).all():
             raise ModelError(f"{self.shown.model!r} gives no probability for some stimuli of {self.person.id!r}.")
         return result[:, inverse]

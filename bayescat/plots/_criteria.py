@@ -34,7 +34,7 @@ def criteria(result: Comparison, axes: Any = None) -> Figure:
     table = result.table
     level = np.zeros(len(table), dtype=int) if result.by is None else table.index.get_level_values(0).factorize()[0]
     y, names = np.arange(len(table)) + level, np.array([result._name(key) for key in table.index], dtype=object)
-    sheet = Sheet(2, axes, (3.2, 0.6 + 0.32 * (y.max() + 1)))
+    sheet = Sheet(2, axes, (3.2, 0.8 + 0.32 * (y.max() + 1)))
     left, right = sheet.panels
     for k, column in enumerate(("aic", "bic")):
         scores = table[column].astype(float)
@@ -50,7 +50,7 @@ def criteria(result: Comparison, axes: Any = None) -> Figure:
     limits = min(ax.get_xlim()[0] for ax in sheet.panels), max(ax.get_xlim()[1] for ax in sheet.panels)
     for ax, title, text in ((left, "Each subject's own fit", "AIC or BIC"), (right, "The posterior", "-2 elpd")):
         ax.axvline(0, color="0.7", linewidth=0.8, zorder=0)
-        ax.set(xlim=limits, ylim=(y.max() + 0.6, -0.6), xlabel=f"{text} above the best (lower is better)")
+        ax.set(xlim=limits, ylim=(y.max() + 0.6, -0.6), xlabel=f"{text} above the best\n(lower is better)")
         ax.set_title(title, fontsize="medium")
         name_rows(ax, y.tolist(), names.tolist())
         for row in y[~fitted]:

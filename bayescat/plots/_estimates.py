@@ -187,7 +187,7 @@ def _scale(ax: Axes, limits: np.ndarray, period: float | None, points: np.ndarra
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
-        ax.locator_params(axis="x", nbins=4)
+        ax.locator_params(axis="x", nbins=3)
     ax.set_xlim(*(np.exp(ends) if log else ends))
     ax.tick_params(axis="x", labelsize="small")
 

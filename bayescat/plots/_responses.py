@@ -20,7 +20,7 @@ from bayescat.inference._schedule import chosen_subjects
 from bayescat.inference.point import PointFit
 from bayescat.inference.posterior import Fit
 from bayescat.plots._space import View, logs
-from bayescat.plots._style import DASHES, DIVERGING, NOT_CONVERGED, Sheet, marker, plain
+from bayescat.plots._style import DASHES, DIVERGING, NOT_CONVERGED, SEQUENTIAL, Sheet, marker, plain
 
 type Fitted = Fit | PointFit | Comparison | Mapping[str, Fit | PointFit]
 
@@ -148,7 +148,7 @@ def disagreement(
     signed, (first, second), label = len(trials.labels) == 2, fits, trials.labels[0]
     gaps = means[0, ..., 0] - means[1, ..., 0] if signed else np.abs(means[0] - means[1]).sum(axis=-1) / 2
     top = max(np.abs(gaps).max(), 0.05)
-    colours = ScalarMappable(Normalize(-top * signed, top), DIVERGING if signed else "Blues")
+    colours = ScalarMappable(Normalize(-top * signed, top), DIVERGING if signed else SEQUENTIAL)
     sheet = _sheet(view, subjects, axes, notes, **({} if view.flat else {"color": "0.35", "alpha": 0.6}))
     for i, (name, fit) in enumerate(fits.items()):
         colour, dashes = _line(sheet, i, name, fit, subjects, None if view.flat else "black")
@@ -158,11 +158,11 @@ def disagreement(
             else:
                 view.draw_bound(ax, logs(p), name, colour, dashes, linewidths=1.3)
     for ax, gap in zip(sheet.panels, gaps, strict=True):
-        extent = (*view.edges[0][[0, -1]], *((-0.05, 1.05) if view.flat else view.edges[1][[0, -1]]))
-        mesh = np.meshgrid(view.edges[0], extent[2:]) if view.flat else view.mesh
-        values = np.broadcast_to(gap, mesh[0].shape) if view.flat else gap.reshape(mesh[0].shape)
+        mesh = np.meshgrid(view.edges[0], [-0.15, -0.05]) if view.flat else view.mesh  # a strip below the curves
+        values = np.resize(gap, mesh[0].shape)
+        ax.set_ylim(bottom=mesh[1].min())
         ax.pcolormesh(*mesh, values, norm=colours.norm, cmap=colours.cmap, shading="gouraud", zorder=0, rasterized=True)
-    title = f"P({label}): {first} less {second}" if signed else f"disagreement of {first} and {second}"
+    title = f"difference in P({label}):\n{first} less {second}" if signed else f"disagreement of\n{first} and {second}"
     sheet.figure.colorbar(colours, ax=sheet.panels, label=plain(title), shrink=min(1, 2.5 / np.sqrt(len(subjects))))
     return sheet.finish(notes)
 

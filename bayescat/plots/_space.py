@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from bayescat.comparison._bins import cell_edges, counted
 from bayescat.data.trials import Trials
 from bayescat.errors import BayescatError, _choices
+from bayescat.inference._design import within_subjects
 from bayescat.inference._forecast import Forecast, check_ignores_responses
 from bayescat.inference._schedule import schedule
 from bayescat.inference.point import PointFit
@@ -62,7 +63,8 @@ class View:
             )
         held = ", ".join(f"{self.trials.dims[k]} = {self.middle[k]:.4g}" for k in self.hidden)
         notes = [f"A slice at {held}, with the third of the trials nearest to it."] * bool(held)
-        states = [f"{n} = {self.at[n]}" if n in self.at else f"each subject's last {n}" for n in sorted(variables)]
+        states = [f"{name} = {self.at[name]}" for name in sorted(variables & self.at.keys())]
+        states += [f"each subject's last {n}" for n in within_subjects(self.trials, sorted(variables - self.at.keys()))]
         return notes + [f"Models are drawn at {', '.join(states)}."] * bool(states)
 
     def probabilities(self, fit: Fit | PointFit, subjects: Sequence[Any], draws: int = 0) -> Iterator[np.ndarray]:

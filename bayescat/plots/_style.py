@@ -19,6 +19,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#F
 MARKERS = ("o", "^", "s", "D", "v", "P", "X")
 DASHES = ("-", "--", "-.", ":")
 DIVERGING = LinearSegmentedColormap.from_list("bayescat", ["#9A4A00", COLOURS[1], "white", COLOURS[5], "#004C7A"])
+SEQUENTIAL = LinearSegmentedColormap.from_list("bayescat", ["white", "#F0E442", COLOURS[1], COLOURS[4]])
 NOT_CONVERGED = " (NOT CONVERGED)"
 
 _CHARACTERS_PER_INCH = 15
