@@ -33,6 +33,12 @@ def test_the_groups_page():
     assert change["lower"] < 0 < change["upper"]  # the simulated subjects do not change
 
 
+def test_the_checking_page():
+    names = run_examples("docs/checking.md")
+    assert len(names["checks"].flagged) > 4  # a line for a curved bound
+    assert (len(names["study"]), len(names["truth"])) == (3000, 30)
+
+
 def test_the_comparing_page():
     assert run_examples("docs/comparing.md")["result"].table.index[0] == "gqc"
 

@@ -102,8 +102,8 @@ class Checks(Shown):
         notes = [f"WARNING: {self._warning}"] * bool(self._warning)
         notes.append(
             "Each number is a p-value: a small one says that the model misses that pattern. overall allows for the "
-            f"number of checks, and flags at {self.alpha:g}, so a true model has about {self.alpha * count:.2g} "
-            "of these subjects flagged."
+            f"number of checks, and flags at {self.alpha:g}, so even a true model has up to about "
+            f"{100 * self.alpha:g}% of subjects flagged."
         )
         notes += [f"The model fails {_listing(self.flagged, 30)}."] * bool(self.flagged)
         notes += [f"No {name} check: {reason}." for name, reason in self.skipped.items()]
@@ -117,9 +117,9 @@ def check(
     """Ask whether a fit could have made its data, for the group and for each subject.
 
     Each check sorts the trials into bins, and compares the sum of their squared standardised residuals with that
-    of data replicated from the posterior. Ordinary posterior predictive p-values (Gelman, Meng & Stern, 1996) are
-    seldom small, because the fit has seen the data. These allow for what fitting absorbs, so that a true model
-    is flagged about as often as `alpha` says.
+    of data replicated from the posterior. Ordinary posterior predictive p-values are seldom small, because the
+    fit has seen the data. These allow for what fitting absorbs, so that a true model is flagged nearly as often
+    as `alpha` says.
 
     Parameters
     ----------

@@ -21,7 +21,7 @@ def prior_sensitivity(
 ) -> pd.DataFrame:
     """Measure how far each estimate moves when the prior, or the likelihood, is given a little more weight.
 
-    This is ArviZ's power-scaling diagnostic (Kallioinen, Paananen, Bürkner & Vehtari, 2024), and needs no refit.
+    This is ArviZ's power-scaling diagnostic (Kallioinen et al., 2024), and needs no refit.
     The prior is that of `Fit.priors`: the distribution of subjects around the group is part of the model, and
     is not scaled. For a subject's rows, only that subject's likelihood is scaled.
 

@@ -168,6 +168,14 @@ def test_simulated_responses_follow_the_parameters_returned(fits, name, prior):
             assert abs(weight @ (chose - p)) <= 4 * np.sqrt(weight**2 @ (p * (1 - p))) + 1e-6
 
 
+def test_a_point_fits_new_subjects_are_a_mixture_of_its_own(fits):
+    # The DEM's fitted bias has its meaning only beside the sizes of that subject's memory.
+    fit = fits["dem"]
+    row = bc.predict(fit, FAR, new_subjects=1, draws=200, seed=1).table
+    each = [expected("dem", FAR, fit.table.loc[subject]) for subject in fit.trials.subjects]
+    assert row[["lower[A]", "upper[A]"]].to_numpy().T == pytest.approx(np.sort(each, axis=0))
+
+
 def test_a_simulation_changes_only_the_responses_and_follows_its_seed(group):
     one, again, other = (bc.simulate(group, seed=seed) for seed in (1, 1, 2))
     pd.testing.assert_frame_equal(one.frame.drop(columns="response"), group.trials.frame.drop(columns="response"))
