@@ -76,7 +76,7 @@ def _resized(trials: Trials, n_trials: int, rng: np.random.Generator) -> pd.Data
 def fitted(trials: Trials, model: Model, criterion: str, pooling: str, settings: Mapping[str, Any]) -> Outcome:
     """Fit one model. A lower score is better."""
     if criterion != "loo":
-        table = fit_ml(trials, model).table
+        table = fit_ml(trials, model, cores=1).table
         scores = pd.DataFrame({"score": table[criterion], "converged": table["converged"]})
         return {"score": scores, "estimate": table.drop(columns=_NOT_ESTIMATES)}
     problem = Problem(trials, model, pooling)

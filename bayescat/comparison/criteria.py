@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-from arviz_stats.base import array_stats
 
 from bayescat._display import Shown, plural
+from bayescat.comparison._psis import smoothed_terms
 from bayescat.comparison._subjects import check_target, subject_terms
 from bayescat.errors import BayescatError
 from bayescat.inference._compile import usable_cores
@@ -24,6 +24,7 @@ UNITS = {"trial": "response", "subject": "subject"}
 # Ranges of a trial's log-likelihood over the draws. Below the first there is no tail to smooth. Below the
 # second no importance weight is three times another, so a large Pareto k would be a false alarm.
 _CONSTANT, _HARMLESS = 1e-3, 1.0
+_TERMS = 2**23  # rows times draws that a core works on at once
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,13 +106,15 @@ def loo(
 def _trial_terms(fit: Fit, cores: int) -> pd.DataFrame:
     trials, posterior = fit.trials, fit._posterior
 
-    def one(subject: int) -> pd.DataFrame:
-        distinct, log_lik = posterior.log_likelihood(subject)
+    def one(job: tuple[int, slice]) -> pd.DataFrame:
+        distinct, log_lik = posterior.log_likelihood(*job)
         return pointwise_terms(log_lik).set_axis(distinct)
 
-    parts = [one(0)]  # alone, since it may have to compile
-    with ThreadPoolExecutor(cores) as pool:
-        parts += pool.map(one, range(1, len(trials.subjects)))
+    n_rows, step = np.bincount(fit._problem.cell_subject[fit._problem.rows.cell]), max(_TERMS // posterior.size, 1)
+    jobs = [(subject, slice(first, first + step)) for subject, n in enumerate(n_rows) for first in range(0, n, step)]
+    parts = [one(jobs[0])]  # alone, since it may have to compile
+    with ThreadPoolExecutor(usable_cores(cores)) as pool:
+        parts += pool.map(one, jobs[1:])
     row, label = responses(trials)
     terms = pd.concat(parts).loc[fit._problem.row_of_trial[row] * len(trials.labels) + label].reset_index(drop=True)
     terms.insert(0, "subject", pd.Index(trials.subjects)[trials.subject_index[row]])
@@ -126,28 +129,11 @@ def standard_error(terms: pd.Series | np.ndarray) -> float:
 
 def pointwise_terms(log_lik: np.ndarray) -> pd.DataFrame:
     """Score each column of a (draws, responses) log-likelihood."""
-    log_lik = np.ascontiguousarray(log_lik.T)
-    n_draws = log_lik.shape[1]
-    lppd, p_waic, width = _log_mean_exp(log_lik), log_lik.var(axis=1, ddof=1), np.ptp(log_lik, axis=1)
-    # Unsmoothed importance sampling, which stands wherever ArviZ has no tail to fit.
-    elpd, k = -_log_mean_exp(-log_lik), np.zeros(len(log_lik))
-    limit = min(1 - 1 / np.log10(n_draws), 0.7)
-    for i in np.flatnonzero(width > _CONSTANT):
-        try:
-            with np.errstate(all="ignore"):
-                log_weights, shape = array_stats.psislw(log_lik[i])
-        except ValueError:  # the largest weights are all equal
-            shape = np.nan
-        # If one weight dwarfs the rest, ArviZ's fit overflows to a small k with weights that are NaN.
-        if np.isfinite(shape) and not np.isnan(log_weights).any():
-            elpd[i] = _log_mean_exp(log_weights + log_lik[i]) + np.log(n_draws)
-            k[i] = shape if shape <= limit or width[i] >= _HARMLESS else 0.0
-        elif width[i] >= _HARMLESS and np.exp(elpd[i] - log_lik[i].min()) > 0.01 * n_draws:
-            k[i] = np.inf  # no fit, and one draw has over a hundredth of the weight
-    columns = {"elpd_waic": lppd - p_waic, "p_waic": p_waic, "elpd_loo": elpd, "p_loo": lppd - elpd}
+    n_draws, smallest = len(log_lik), log_lik.min(axis=0)
+    lppd, p_waic, width, elpd, shape = smoothed_terms(np.array(log_lik.T, dtype=float, order="C"), _CONSTANT)
+    limit, wide = min(1 - 1 / np.log10(n_draws), 0.7), width >= _HARMLESS
+    k = np.where((shape <= limit) | (wide & np.isfinite(shape)), shape, 0.0)
+    with np.errstate(invalid="ignore"):  # no fit, and one draw has over a hundredth of the weight
+        k[np.isnan(shape) & wide & ~(elpd - smallest <= np.log(0.01 * n_draws))] = np.inf
+        columns = {"elpd_waic": lppd - p_waic, "p_waic": p_waic, "elpd_loo": elpd, "p_loo": lppd - elpd}
     return pd.DataFrame({**columns, "pareto_k": k, "pareto_k_bad": k > limit})
-
-
-def _log_mean_exp(values: np.ndarray) -> np.ndarray:
-    top = values.max(axis=-1)
-    return top + np.log(np.exp(values - top[..., None]).mean(axis=-1))

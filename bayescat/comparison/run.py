@@ -107,9 +107,9 @@ def compare(
             print(f"[{count}/{len(jobs)}] {key(level, name)}: {doing}", file=sys.stderr, flush=True)
         if entry is None:
             try:
-                points = fit_ml(problem.trials, problem.model), fit_map(problem.trials, problem.model)
+                best, peak = (each(problem.trials, problem.model, cores=cores) for each in (fit_ml, fit_map))
                 fit = run(problem, pooled, settings, cores, progress)
-                entry = _tables.Entry(*points, fit, loo(fit, target=target, cores=cores, progress=progress))
+                entry = _tables.Entry(best, peak, fit, loo(fit, target=target, cores=cores, progress=progress))
             except Exception as error:  # whatever went wrong, the other models' fits are worth keeping
                 failures[level, name] = error
                 warnings.warn(f"{key(level, name)} failed: {error}", stacklevel=2)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
 
+from bayescat.inference import _jax
 from bayescat.inference._compile import interpreted
 from bayescat.inference._native.code import Code
 from bayescat.inference._native.frames import Bound, Callback, Floats1, Ints1, Ints2, call, entry, floats, loader
@@ -45,7 +46,7 @@ class Density:
     `common` holds the means and effects, then the log standard deviations. `own` has a row per subject.
     """
 
-    def __init__(self, problem: Problem, pooling: Pooling) -> None:
+    def __init__(self, problem: Problem, pooling: Pooling, backend: str = "native") -> None:
         self.problem, self.pooling, self.planned = problem, pooling, plan(problem, pooling)
         self.n_subjects = len(problem.trials.subjects)
         means = [v for v in self.planned if not v.role.is_local and not v.role.is_sd]
@@ -56,17 +57,24 @@ class Density:
         self._chooser = problem.cell_subject[problem.rows.cell] * (pooling != "complete")
         self._first_rows = np.flatnonzero(np.diff(self._chooser, prepend=-1))
         self._terms, self._priors = self._linear_terms(), self._prior_terms()
-        self.likelihood = problem.native(problem.rows)
+        self.likelihood = problem.native(problem.rows) if backend == "native" else None
         if self.likelihood is not None and problem.n_variants == 1:
             self.use(self.likelihood.bound)
         else:
-            self.use(self._through_python())
+            function = problem.likelihood(problem.rows) if backend == "native" else _jax.likelihood(problem)
+            self.use(self._through_python(function))
 
     def use(self, likelihood: Bound) -> None:
         """From now on, evaluate this form of the likelihood."""
         sizes = self.n_means, self.n_common, len(self.problem.cells) * self.problem.n_coordinates
         frame = _Frame(likelihood.function, likelihood.frame, *sizes, self.sd_index, *self._priors[:3], *self._terms)
-        self.bound = Bound(entry(_log_density).address, frame, likelihood)
+        self.bound, self._in_use = Bound(entry(_log_density).address, frame, likelihood), likelihood
+
+    def log_lik(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The form of the log-likelihood that is in use, and its gradient, at (cells, coordinates)."""
+        point = np.array(point).reshape(len(self.problem.cells), self.problem.n_coordinates)
+        gradient = np.zeros(point.shape)
+        return self._in_use(point, gradient, 0, 0), gradient
 
     def __call__(self, common: np.ndarray, own: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         position = np.concatenate([common.reshape(self.n_common), own.reshape(self.n_subjects * self.n_own)])
@@ -128,13 +136,13 @@ class Density:
                 given += [(function, first) for first in at.ravel()[:: max(link.shares - 1, 1)]]
         return location, precision, np.array(given, dtype=np.int64).reshape(-1, 2), constant
 
-    def _through_python(self) -> Bound:
-        problem, function = self.problem, self.problem.likelihood(self.problem.rows)
+    def _through_python(self, function: Callable[..., Any]) -> Bound:
+        problem = self.problem
 
         def log_lik(point: np.ndarray) -> tuple[float, np.ndarray]:
             value, gradient, *variants = function(point)
             if len(variants) > 1:
-                value, shares = self._mixture(variants)  # type: ignore[assignment]
+                value, shares = self._mixture(variants)
                 gradient = function(point, shares[:, self._chooser, None] * problem.rows.counts)[1]
             return float(value), gradient
 

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy.special import ndtri
 
 from bayescat._display import plural
 
 MAX_R_HAT, MIN_ESS = 1.01, 400
+_AT_ONCE = 64  # variables
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,38 @@ def mixing(draws: np.ndarray, method: str) -> np.ndarray:
     """Return ArviZ's "r_hat", "bulk" ESS or "tail" ESS of (chain, draw, n). It is NaN for a constant."""
     result = np.full(draws.shape[2], np.nan)
     varies = np.ptp(draws, axis=(0, 1)) > 1e-12 * np.abs(draws).max(axis=(0, 1))
-    if varies.any() and (method != "r_hat" or len(draws) > 1):
-        options = {} if method == "r_hat" else {"method": method, "prob": (0.05, 0.95) if method == "tail" else None}
-        function = array_stats.rhat if method == "r_hat" else array_stats.ess
-        with np.errstate(divide="ignore", invalid="ignore"):
-            result[varies] = function(draws[:, :, varies], chain_axis=0, draw_axis=1, **options)
+    columns = np.flatnonzero(varies & (method != "r_hat" or len(draws) > 1))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for first in range(0, len(columns), _AT_ONCE):
+            some = columns[first : first + _AT_ONCE]
+            result[some] = _mixing(np.moveaxis(draws[:, :, some], 2, 0), method)
     return result
+
+
+def _mixing(chains: np.ndarray, method: str) -> np.ndarray:
+    """ArviZ spends most of its time ranking one variable after another, so it is given the ranks."""
+    if method == "tail":
+        return array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
+    half = chains.shape[2] // 2
+    split = np.concatenate([chains[:, :, :half], chains[:, :, -half:]], axis=1)
+    if method == "bulk":
+        return array_stats.ess(_normal_scores(split), method="identity")
+    folded = abs(split - np.median(split, axis=(1, 2), keepdims=True))
+    return np.fmax(*(array_stats.rhat(_normal_scores(each), method="identity") for each in (split, folded)))
+
+
+def _normal_scores(chains: np.ndarray) -> np.ndarray:
+    """Replace each variable's draws by the normal quantiles of their ranks. Ties share the mean rank."""
+    flat = chains.reshape(len(chains), -1)
+    size, order = flat.shape[1], flat.argsort(axis=1)
+    steps = np.diff(np.take_along_axis(flat, order, axis=1), axis=1, prepend=-np.inf, append=np.inf) != 0
+    first = np.maximum.accumulate(steps[:, :-1] * np.arange(size), axis=1)
+    from_end = np.maximum.accumulate(steps[:, :0:-1] * np.arange(size), axis=1)[:, ::-1]
+    quantiles = ndtri((np.arange(2 * size - 1) / 2 + 5 / 8) / (size + 1 / 4))
+    scores = np.empty(flat.shape)
+    np.put_along_axis(scores, order, quantiles[first + size - 1 - from_end], axis=1)
+    scores[np.isnan(flat).any(axis=1)] = np.nan
+    return scores.reshape(chains.shape)
 
 
 def diagnose(posterior: xr.Dataset, stats: xr.Dataset, skip: Collection[str]) -> Diagnostics:

@@ -64,12 +64,18 @@ class Posterior:
                 which = (chosen if chosen.ndim == 1 else chosen[:, subject])[draws[first : first + step]]
                 yield variants[np.arange(len(variants)), which]
 
-    def log_likelihood(self, subject: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return a subject's distinct responses, as positions in the flattened counts, and (draws, those)."""
+    def log_likelihood(self, subject: int, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """Return a subject's distinct responses, as positions in the flattened counts, and (draws, those).
+
+        `part` selects some of the subject's rows.
+        """
         _, index, rows = self.problem.subject_rows(subject)
+        index, rows = index[part], rows.take(np.arange(len(index))[part], rows.cell[part])
         row, label = np.nonzero(rows.counts)
-        parts = [part[:, row, label] for part in self.log_probs(subject, rows, np.arange(self.size))]
-        return index[row] * rows.counts.shape[1] + label, np.concatenate(parts)
+        terms, first = np.empty((len(row), self.size)).T, 0
+        for each in self.log_probs(subject, rows, np.arange(self.size)):
+            terms[first : (first := first + len(each))] = each[:, row, label]
+        return index[row] * rows.counts.shape[1] + label, terms
 
 
 def levels(problem: Problem, pooling: Pooling) -> list[tuple[str, dict[str, list], pd.DataFrame, np.ndarray | None]]:

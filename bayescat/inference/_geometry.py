@@ -59,8 +59,11 @@ class Geometry:
         coupling = np.zeros((*own.shape, density.n_means))
         return cls(common, np.diag(scales[0]), curvature, own * precision, coupling, density.sd_index)
 
-    def refitted(self, density: Density, common: np.ndarray, own: np.ndarray) -> "Geometry":
-        """Fit the quadratics by regressing gradients on warm-up draws, which averages over the posterior."""
+    def refitted(self, density: Density, common: np.ndarray, own: np.ndarray, floor: float = 0.25) -> "Geometry":
+        """Fit the quadratics by regressing gradients on warm-up draws, which averages over the posterior.
+
+        Without a group, `floor` is the least curvature, in units of the draws' spread.
+        """
         gradients = np.array([density(*point)[2] for point in zip(common, own, strict=True)])
         pooled = self.sd_index >= 0
         sd = np.where(pooled, np.exp(common[:, self.sd_index] if pooled.any() else 0.0), 1.0)[..., None, :]
@@ -73,7 +76,7 @@ class Geometry:
             # Only a positive curvature makes a normal distribution. Without a group, it alone sets the width.
             unit = np.outer(*[b.std(axis=0) + 1e-12] * 2)
             values, vectors = np.linalg.eigh((raw + raw.T) / 2 * unit)
-            curvature[s] = (vectors * np.maximum(values, 0.0 if pooled.all() else 0.25)) @ vectors.T / unit
+            curvature[s] = (vectors * np.maximum(values, 0.0 if pooled.all() else floor)) @ vectors.T / unit
             rest = _regress(means, g + b @ curvature[s])
             slope[s], coupling[s] = rest[0], -rest[1:].T
         # Shrink the correlations, which few draws estimate poorly.

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 import nutpie
+import pyarrow as pa
 import xarray as xr
 from nutpie.compile_pymc import CompiledPyMCModel
 
 from bayescat.inference._density import Density
 from bayescat.inference._geometry import Geometry, for_nutpie
-from bayescat.inference._optimise import Space, Subject, optimise, search
+from bayescat.inference._optimise import Space, Subject, climb, optimise
 from bayescat.inference._pooling import Role, Variable
 from bayescat.inference._surrogate import Surrogate
 
@@ -61,7 +62,7 @@ def sample(
     surrogate = Surrogate(density, cores)
     if surrogate.active:
         surrogate.rough()
-    geometry = _first_geometry(density, seeds[0])
+    geometry = _first_geometry(density, seeds[0], cores)
     start, common = _scattered(geometry.size), {"chains": chains, "cores": cores}
 
     # The regressions need several draws for each of their coefficients.
@@ -100,7 +101,7 @@ def _say(progress: bool, message: str) -> None:
 
 
 def _scattered(size: int) -> Callable[[int], np.ndarray]:
-    return lambda chain_seed: np.random.default_rng(chain_seed).uniform(-0.5, 0.5, size)
+    return lambda chain_seed: np.random.default_rng(chain_seed).uniform(-1, 1, size)
 
 
 def _continuation(geometry: Geometry, pilot: Draws) -> Callable[[int], np.ndarray]:
@@ -140,7 +141,7 @@ def _run(
             diverged.append(True)
 
     # A blocking call would swallow Ctrl-C and return the draws so far as if they were all.
-    sampler = nutpie.sample(model, blocking=False, save_warmup=False, progress_callback=watch, **settings)
+    sampler = nutpie.sample(model, blocking=False, return_raw_trace=True, progress_callback=watch, **settings)
     trace = None
     try:
         while trace is None and not diverged and not bound.errors:
@@ -148,28 +149,46 @@ def _run(
                 trace = sampler.wait(timeout=0.25)
         if bound.errors:
             raise bound.errors[0]
-        if trace is None or (strict and trace["sample_stats"]["diverging"].any()):
+        if trace is None:
             raise _Diverged
     finally:
         if trace is None:
             sampler.cancel()
-    position = trace["posterior"]["position"].to_numpy()
+    position, stats = _unpack(trace, settings["tune"], geometry.size)
+    if strict and stats["diverging"].any():
+        raise _Diverged
     own = position[..., density.n_common :].reshape(*position.shape[:2], density.n_subjects, density.n_own)
-    stats = trace["sample_stats"].to_dataset()
-    stats = stats[[name for name, values in stats.items() if values.dtype.kind in "biuf"]]
     return Draws(position[..., : density.n_common].copy(), own.copy(), stats, settings["target_accept"])
 
 
-def _first_geometry(density: Density, seed: int) -> Geometry:
-    """Start at the mode for all trials together or, without pooling, at each subject's own."""
+def _unpack(trace: Any, tune: int, size: int) -> tuple[np.ndarray, xr.Dataset]:
+    """Read the kept draws, and the statistics that every draw has. nutpie's reader takes longer than a small fit."""
+    draws, stats = ([pa.record_batch(chain).slice(tune) for chain in part] for part in trace.get_arrow_trace())
+    position = np.stack([chain["position"].flatten().to_numpy().reshape(-1, size) for chain in draws])
+    columns = {
+        column.name: (("chain", "draw"), np.stack([chain[column.name].to_numpy(False) for chain in stats]))
+        for column in stats[0].schema
+        if pa.types.is_primitive(column.type)
+        and column.name not in ("chain", "draw")
+        and not any(chain[column.name].null_count for chain in stats)
+    }
+    coords = {"chain": np.arange(len(position)), "draw": np.arange(position.shape[1])}
+    return position, xr.Dataset(columns, coords, {"inference_library": "nutpie"})
+
+
+def _first_geometry(density: Density, seed: int, cores: int) -> Geometry:
+    """Put the group at the mode for all trials together, and each subject at their own mode given that."""
     problem, unpooled = density.problem, density.pooling == "none"
     space = Space(problem, with_prior=True)
     if unpooled:
-        points = np.array([best.point for best in optimise(space, 4, seed)[1]])
+        points = np.array([best.point for best in optimise(space, 4, seed, cores)[1]])
     else:
-        everyone = Subject(space, None)
+        everyone, free = Subject(space, None), np.ones(space.size, dtype=bool)
+        if problem.n_variants == 1:
+            everyone.use(density.log_lik)
         objectives = [everyone.objective(a, np.ones(space.size)) for a in range(problem.n_variants)]
-        points = search(objectives, space, space.starts(4, seed), np.full(space.size, np.nan)).point[None]
+        found = (climb(f, start, free, space.reach, fine=False) for f in objectives for start in space.starts(4, seed))
+        points = max(found, key=lambda each: each.value).point[None]
 
     def start_and_scale(variable: Variable) -> tuple[np.ndarray, np.ndarray]:
         block, size = variable.block, int(np.prod(variable.shape))
@@ -190,4 +209,19 @@ def _first_geometry(density: Density, seed: int) -> Geometry:
             own[:, part], own_scale[part] = value, scale
         else:
             common[part], common_scale[part] = value[0], scale
-    return Geometry.diagonal(density, common, own, (common_scale, own_scale))
+    if own.size and not unpooled:
+
+        def given_group(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            value, _, slopes = density(common, flat.reshape(own.shape))
+            return value, slopes.ravel()
+
+        free, reach = np.ones(own.size, dtype=bool), np.full(own.size, 10.0)
+        own = climb(given_group, own.ravel(), free, reach, fine=False).point.reshape(own.shape)
+    # The gradients close to the modes give their curvature.
+    rng, count = np.random.default_rng(seed), 3 * (density.n_own + density.n_common) + 10
+    near = (
+        at + 0.2 * scale * rng.normal(size=(count, *at.shape))
+        for at, scale in ((common, common_scale), (own, own_scale))
+    )
+    diagonal = Geometry.diagonal(density, common, own, (common_scale, own_scale))
+    return replace(diagonal.refitted(density, *near, floor=0.04 * 0.25), origin=common, root=diagonal.root)

@@ -1,8 +1,10 @@
 """Maximising a likelihood or a posterior density, subject by subject."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -13,12 +15,14 @@ from scipy.optimize import Bounds, minimize
 from bayescat.inference._blocks import Block
 from bayescat.inference._compile import interpreted
 from bayescat.inference._problem import Problem
+from bayescat.models.exemplar import _Exemplars
 from bayescat.models.prior import Prior
 
 type Objective = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _REACH = {"": np.inf, "log_": 14.0, "logit_": 30.0, "logratio_": 30.0}  # how far a link may go
 _SETTLED = 1e-4  # a gain in log-likelihood that is too small to matter
+_WORTH_THREADS = 100_000  # pairs of a row and an exemplar, for each subject
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,10 @@ class Subject:
         self._flat = self.matrix.reshape(len(cells) * problem.n_coordinates, space.size)
         self._likelihoods = [problem.likelihood(self.rows, a) for a in range(problem.n_variants)]
 
+    def use(self, likelihood: Callable[..., Any]) -> None:
+        """Evaluate this function of the coordinates in place of the model's one likelihood."""
+        self._likelihoods = [likelihood]
+
     def log_lik(self, point: np.ndarray, alternative: int) -> tuple[float, np.ndarray]:
         value, gradient = self._likelihoods[alternative](self.space.origin + self.matrix @ point)[:2]
         return float(value), gradient.ravel() @ self._flat
@@ -205,13 +213,20 @@ def search(objectives: Sequence[Objective], space: Space, starts: np.ndarray, he
     return max((best(a, frozenset()) for a in range(len(objectives))), key=lambda each: each.value)
 
 
-def optimise(space: Space, n_starts: int, seed: int) -> tuple[list[Subject], list[Optimum]]:
+def optimise(space: Space, n_starts: int, seed: int, cores: int = 1) -> tuple[list[Subject], list[Optimum]]:
     """Fit every subject. Shared parameters take turns with the subjects' own until neither can improve."""
     subjects = [Subject(space, s) for s in range(len(space.problem.trials.subjects))]
     starts = space.starts(n_starts, seed)
     weights = np.where(space.shared, 1 / len(subjects), 1.0)
     objectives = [[each.objective(a, weights) for a in range(space.problem.n_variants)] for each in subjects]
-    optima = [search(each, space, starts, np.full(space.size, np.nan)) for each in objectives]
+    # The optimiser itself holds the interpreter's lock, so threads help only if the likelihood takes longer.
+    inputs, nothing = space.problem.rows.inputs, np.full(space.size, np.nan)
+    pairs = (inputs["stop"] - inputs["start"]).sum() if isinstance(space.problem.model, _Exemplars) else 0
+    if cores > 1 and pairs > _WORTH_THREADS * len(subjects):
+        with ThreadPoolExecutor(cores) as pool:
+            optima = list(pool.map(lambda each: search(each, space, starts, nothing), objectives))
+    else:
+        optima = [search(each, space, starts, nothing) for each in objectives]
     if not space.shared.any() or len(subjects) == 1:
         return subjects, optima
 

@@ -244,7 +244,11 @@ class Problem:
         count = int(np.prod(leading))
         own = self.subject_inputs(None if subject is None else np.resize(subject, count), count)
         flat = coordinates.reshape(count, self.n_coordinates)
-        values = function(flat, *self.fixed.values(), *self.constants.values(), *own.values())
+        parts = [
+            function(flat[at], *self.fixed.values(), *self.constants.values(), *(each[at] for each in own.values()))
+            for at in (slice(first, first + _ROWS_PER_CALL) for first in range(0, max(count, 1), _ROWS_PER_CALL))
+        ]
+        values = map(np.concatenate, zip(*parts, strict=True))
         return [
             Quantity(q.name, value.reshape(*leading, *value.shape[1:]), q.axis, q.period, q.used)
             for q, value in zip(quantities, values, strict=True)

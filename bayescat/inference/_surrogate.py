@@ -93,7 +93,7 @@ class Surrogate:
 
         def error(point: np.ndarray) -> float:
             exact = np.einsum("rk,rk", np.maximum(values.log_probs(point[None])[0, 0], -1e100), counts)
-            return float(self.bound(point, np.zeros(point.shape), 0, 0) - exact)
+            return float(self.density.log_lik(point)[0] - exact)
 
         errors = np.array(self._each(error, self.density.coordinates(common[chosen], own[chosen])))
         sd, largest = float(errors.std()), float(np.abs(errors - errors.mean()).max())
@@ -123,8 +123,7 @@ class Surrogate:
         frame = _Frame(
             exact.function, exact.frame, _multiply(), *shape, np.hstack([centre, half]), sizes, np.concatenate(parts)
         )
-        self.bound = self.exact.with_sums(Bound(entry(_sums).address, frame, exact))
-        self.density.use(self.bound)
+        self.density.use(self.exact.with_sums(Bound(entry(_sums).address, frame, exact)))
 
 
 def _sure[T](value: T | None) -> T:

@@ -15,10 +15,12 @@ from bayescat.errors import ModelError, _choices
 from bayescat.inference._blocks import Block
 from bayescat.inference._coords import axis_dim, model_coords
 from bayescat.inference._draws import levels
+from bayescat.inference._jax import check_backend, plain
 from bayescat.inference._pooling import Pooling, Role, Variable, coordinates, plan, resolve_pooling
 from bayescat.inference._problem import Problem, weighted
 from bayescat.models._links import Link, Tensor
 from bayescat.models.base import Model
+from bayescat.models.catalogue import resolve
 
 
 def build(
@@ -27,6 +29,7 @@ def build(
     pooling: Literal["partial", "none", "complete"] = "partial",
     *,
     centered: bool | Collection[str] = False,
+    backend: Literal["native", "jax"] = "native",
 ) -> pm.Model:
     """Return the exact PyMC model that `fit` samples, to inspect, extend or sample yourself.
 
@@ -41,6 +44,8 @@ def build(
     centered : bool or collection of str
         The parameters whose subject values are sampled directly instead of as standardised offsets. That
         suits parameters that the data pin down. It does not change the posterior.
+    backend : {"native", "jax"}
+        With "jax" the model has only operations that JAX can run, for PyMC's JAX samplers.
 
     Examples
     --------
@@ -49,7 +54,8 @@ def build(
     >>> model.named_vars_to_dims["w"]
     ('subject', 'dim')
     """
-    problem = Problem(trials, model, pooling)
+    check_backend(backend)
+    problem = Problem(trials, plain(resolve(model)) if backend == "jax" else model, pooling)
     names = [block.name for block in problem.blocks]
     chosen = names * centered if isinstance(centered, bool) else [centered] if isinstance(centered, str) else centered
     for name in chosen:

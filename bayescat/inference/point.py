@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from bayescat._display import Shown, plural
 from bayescat.data.trials import Trials
 from bayescat.errors import _listing
-from bayescat.inference._compile import whole_number
+from bayescat.inference._compile import usable_cores, whole_number
 from bayescat.inference._design import describe
 from bayescat.inference._optimise import Optimum, Space, Subject, optimise
 from bayescat.inference._pooling import Role
@@ -88,7 +88,15 @@ class PointFit(Shown):
         return title, [table.drop(columns="note")], notes
 
 
-def fit_ml(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 10, seed: int = 0) -> PointFit:
+def fit_ml(
+    trials: Trials,
+    model: str | Model,
+    *,
+    by: str | None = None,
+    starts: int = 10,
+    seed: int = 0,
+    cores: int | None = None,
+) -> PointFit:
     """Fit each subject by maximum likelihood.
 
     Every alternative of the model is searched from several starts, among them the optimum of each simpler
@@ -104,6 +112,8 @@ def fit_ml(trials: Trials, model: str | Model, *, by: str | None = None, starts:
         The number of starting points, drawn from the prior.
     seed : int
         Seeds those draws.
+    cores : int, optional
+        By default, all. They are used for an exemplar model with a large memory, and do not affect the result.
 
     Examples
     --------
@@ -112,10 +122,18 @@ def fit_ml(trials: Trials, model: str | Model, *, by: str | None = None, starts:
     >>> table["n_params"].tolist()
     [7, 7, 7, 7, 7, 7, 7, 7]
     """
-    return _fit(trials, model, "ml", by, starts, seed)
+    return _fit(trials, model, "ml", by, starts, seed, usable_cores(cores))
 
 
-def fit_map(trials: Trials, model: str | Model, *, by: str | None = None, starts: int = 5, seed: int = 0) -> PointFit:
+def fit_map(
+    trials: Trials,
+    model: str | Model,
+    *,
+    by: str | None = None,
+    starts: int = 5,
+    seed: int = 0,
+    cores: int | None = None,
+) -> PointFit:
     """Find each subject's posterior mode, under the priors of ``pooling="none"``.
 
     The mode is taken without a Jacobian, in the coordinates in which each prior is stated: the link scale for
@@ -128,15 +146,15 @@ def fit_map(trials: Trials, model: str | Model, *, by: str | None = None, starts
     >>> bool(bc.fit_map(bc.example_trials(), "gqc").table["converged"].all())
     True
     """
-    return _fit(trials, model, "map", by, starts, seed)
+    return _fit(trials, model, "map", by, starts, seed, usable_cores(cores))
 
 
 def _fit(
-    trials: Trials, model: str | Model, method: Literal["ml", "map"], by: str | None, starts: int, seed: int
+    trials: Trials, model: str | Model, method: Literal["ml", "map"], by: str | None, starts: int, seed: int, cores: int
 ) -> PointFit:
     model = resolve(model)
     check_applies(model, trials)
-    settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0)
+    settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0), cores
     problems = _problems(trials, model, method, by)
     tables, values = zip(*(_table(problem, *settings) for problem in problems.values()), strict=True)
     if by is None:
@@ -151,10 +169,12 @@ def _problems(trials: Trials, model: Model, method: str, by: str | None) -> dict
     return {level: Problem(part, model, with_priors=method == "map") for level, part in parts.items()}
 
 
-def _table(problem: Problem, with_prior: bool, starts: int, seed: int) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+def _table(
+    problem: Problem, with_prior: bool, starts: int, seed: int, cores: int
+) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
     space = Space(problem, with_prior)
     with threadpool_limits(1):  # BLAS threads only spin on problems this small
-        subjects, optima = optimise(space, starts, seed)
+        subjects, optima = optimise(space, starts, seed, cores)
     pairs = list(zip(subjects, optima, strict=True))
     log_lik = np.array([subject.log_lik(best.point, best.alternative)[0] for subject, best in pairs])
     notes = [_note(subject, best, value) for (subject, best), value in zip(pairs, log_lik, strict=True)]

@@ -40,7 +40,8 @@ class Fit(Shown):
     pooling : str
         The pooling in force, which is "none" for a single subject.
     settings : mapping
-        The sampler's settings as they were used, with the seed and the library versions.
+        The sampler's settings as they were used, with the seed and the library versions. ``approximation`` says
+        whether an exemplar model was sampled through an approximate likelihood, and lists its checks.
     diagnostics
         ``r_hat_max``, ``ess_min`` and ``divergences``.
     priors : pandas.DataFrame

@@ -16,6 +16,7 @@ from bayescat.inference._compile import usable_cores, whole_number
 from bayescat.inference._coords import model_coords
 from bayescat.inference._diagnostics import diagnose
 from bayescat.inference._draws import Posterior
+from bayescat.inference._jax import check_backend
 from bayescat.inference._pooling import Pooling, Role, plan, resolve_pooling
 from bayescat.inference._problem import Problem
 from bayescat.inference.posterior import Fit
@@ -37,6 +38,7 @@ def fit(
     target_accept: float | None = None,
     cores: int | None = None,
     progress: bool = True,
+    backend: Literal["native", "jax"] = "native",
 ) -> Fit:
     """Sample a model's posterior for a group of subjects with nutpie's NUTS.
 
@@ -59,6 +61,9 @@ def fit(
         By default, all. It does not affect the result.
     progress : bool
         Show a progress bar, in a terminal or a notebook.
+    backend : {"native", "jax"}
+        What evaluates the likelihood for the sampler. JAX runs the model's plain graph, on a GPU if it has one. On
+        a CPU it is much slower. It needs ``pip install 'bayescat[jax]'``.
 
     Examples
     --------
@@ -70,8 +75,9 @@ def fit(
     ('chain', 'draw', 'subject')
     """
     settings = check_settings(draws, tune, chains, seed, target_accept)
+    check_backend(backend)
     problem = Problem(trials, model, pooling)
-    result = run(problem, resolve_pooling(pooling, problem), settings, usable_cores(cores), progress)
+    result = run(problem, resolve_pooling(pooling, problem), settings, usable_cores(cores), progress, backend)
     result._warn()
     return result
 
@@ -89,7 +95,9 @@ def check_settings(draws: int, tune: int, chains: int, seed: int | None, target_
     }
 
 
-def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int, progress: bool) -> Fit:
+def run(
+    problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int, progress: bool, backend: str = "native"
+) -> Fit:
     """Sample, and assemble the fit."""
     # nutpie is imported only now, after every check of the input.
     from bayescat.inference import _nuts
@@ -98,7 +106,7 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
     if progress:
         print(f"Sampling {problem.model!r}", file=sys.stderr, flush=True)
     with threadpool_limits(1):
-        density = Density(problem, pooling)
+        density = Density(problem, pooling, backend)
         sampled = _nuts.sample(density, **settings, cores=cores, progress=progress)
         leading = {"chain": np.arange(settings["chains"]), "draw": np.arange(settings["draws"])}
         variables = density.variables(sampled.common, sampled.own)
@@ -120,6 +128,7 @@ def run(problem: Problem, pooling: Pooling, settings: dict[str, Any], cores: int
         "target_accept": sampled.target_accept,
         "abandoned": sampled.abandoned,
         "approximation": sampled.approximation,
+        "backend": backend,
         "versions": versions,
     }
     idata = xr.DataTree.from_dict(groups)

@@ -45,7 +45,7 @@ def _float(typing_context: Any, value: Any) -> Any:
 
 
 @njit(inline="always", **_FLAGS)
-def _exp(x: float) -> float:
+def exp_negative(x: float) -> float:
     """exp(x) for x <= 0. Below -700 it stays at exp(-700)."""
     power = (x if x > -700.0 else -700.0) * 1.4426950408889634
     rounded = power + ROUNDER
@@ -91,7 +91,7 @@ def normal_tails(z: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.
         for k in range(23):
             ratio = ratio * t + TAIL[k]
         ratio *= inverse
-        bell = _exp(-0.5 * size * size)
+        bell = exp_negative(-0.5 * size * size)
         tail = ratio * bell
         log_small = _log(ratio) - 0.5 * size * size
         # log(1 - tail) without rounding a tiny tail away. A wide tail is scaled into the series' range.
@@ -226,8 +226,8 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                         copies_a, copies_b = load(0, e), load(1, e + 1)
                         for i in range(padded):
                             (distance_a, factor_a), (distance_b, factor_b) = exponent(i, 0), exponent(i, 1)
-                            a = others(i, e, copies_a) * _exp(-distance_a)
-                            b = others(i, e + 1, copies_b) * _exp(-distance_b)
+                            a = others(i, e, copies_a) * exp_negative(-distance_a)
+                            b = others(i, e + 1, copies_b) * exp_negative(-distance_b)
                             for m in range(n_entries):
                                 pull = a * factor_a * slope(i, 0, m // width, m % width)
                                 pull += b * factor_b * slope(i, 1, m // width, m % width)
@@ -243,7 +243,7 @@ def summed_similarity(n_dims: int, full: bool, euclidean: bool, gaussian: bool) 
                         for i in range(padded):
                             distance, factor = from_norm(work[_at(pair_at, i)])
                             gap = work[_at(shift_at, i)] - distance
-                            a = weight(i, e, n_copies) * _exp(gap if gap < 0 else 0.0)
+                            a = weight(i, e, n_copies) * exp_negative(gap if gap < 0 else 0.0)
                             work[_at(sum_at, i)] += a
                             work[_at(pair_at, i)] = a * factor
                         for m in range(n_entries):

@@ -2,10 +2,14 @@ import warnings
 
 import arviz as az
 import numpy as np
+import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
+from scipy.special import logsumexp
 from scipy.stats import norm
 
 import bayescat as bc
+from bayescat.comparison import criteria
 from bayescat.comparison.criteria import pointwise_terms
 
 
@@ -17,6 +21,29 @@ def test_loo_is_arvizs_and_waic_is_the_formula(group):
     with warnings.catch_warnings(action="ignore"):
         theirs = az.loo(tree, reff=1)
     assert (ours.elpd_loo, ours.p_loo, ours.se) == pytest.approx((theirs.elpd, theirs.p, theirs.se), abs=1e-3)
+
+
+@pytest.mark.parametrize("n_draws", [60, 200, 4000])
+def test_smoothing_is_arvizs_from_light_tails_to_heavy(n_draws):
+    rng = np.random.default_rng(0)
+    log_lik = norm.logcdf(rng.normal([1, 0, -1, -3, -5, -9], [0.5, 0.6, 0.8, 1.5, 2, 3], (n_draws, 6)))
+    log_weights, k = array_stats.psislw(log_lik.T)
+    terms = pointwise_terms(log_lik)
+    np.testing.assert_allclose(terms["elpd_loo"], logsumexp(log_weights + log_lik.T, axis=1), rtol=1e-9)
+    wide = np.ptp(log_lik, axis=0) > 1
+    np.testing.assert_allclose(terms["pareto_k"][wide], k[wide], rtol=1e-8)
+
+
+def test_an_impossible_response_is_not_scored_as_a_number():
+    log_lik = np.random.default_rng(0).normal(-1, 0.1, (1000, 2))
+    log_lik[3] = -np.inf, np.nan
+    assert not np.isfinite(pointwise_terms(log_lik)[["elpd_loo", "elpd_waic"]]).any(axis=None)
+
+
+def test_scoring_a_subject_in_pieces_changes_nothing(group, monkeypatch):
+    whole = bc.loo(group).pointwise
+    monkeypatch.setattr(criteria, "_TERMS", 4000 * 37)
+    pd.testing.assert_frame_equal(bc.loo(group).pointwise, whole)
 
 
 def test_a_constant_term_is_scored_directly():

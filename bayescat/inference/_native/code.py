@@ -14,10 +14,11 @@ from numba.core.registry import cpu_target
 from bayescat.inference._native.scalars import Scalar, operands, ordered
 from bayescat.models._kernels import ROUNDER
 
-LANES = 8  # rows at a time. A loop reads and writes whole vectors, so its arrays have this much room at their end.
+LANES = (
+    8  # the most rows at a time. A loop reads and writes whole vectors, so its arrays have this much room at their end.
+)
 
 INTEGER, DOUBLE = ir.IntType(64), ir.DoubleType()
-_VECTOR, _INTEGERS = ir.VectorType(DOUBLE, LANES), ir.VectorType(INTEGER, LANES)
 _ARITHMETIC = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv", "neg": "fneg"}
 _COMPARISONS = {"lt": "<", "le": "<=", "eq": "=="}
 _ROOT_HALF = 0x3FE6A09E667F3BCD  # the bits of sqrt(1/2), where a mantissa starts
@@ -29,7 +30,8 @@ type Value = Any
 class Code:
     """A function in the making. Its arguments are 64-bit integers or addresses, and it returns a double."""
 
-    def __init__(self, n_arguments: int) -> None:
+    def __init__(self, n_arguments: int, width: int = LANES) -> None:
+        self.width, self._vector, self._integers = width, ir.VectorType(DOUBLE, width), ir.VectorType(INTEGER, width)
         self._name = f"bayescat_{uuid4().hex}"
         with global_compiler_lock:
             self._library = cpu_target.target_context.codegen().create_library(self._name)
@@ -57,7 +59,7 @@ class Code:
 
     def read(self, node: Scalar, address: Value, index: Value | int) -> None:
         """Give a symbol the value in memory, a vector if it varies."""
-        self._values[node] = self.builder.load(self.pointer(address, index, _kind(node)), align=8)
+        self._values[node] = self.builder.load(self.pointer(address, index, self._kind(node)), align=8)
 
     def read_all(self, nodes: Iterable[Scalar], address: Value) -> None:
         """Read consecutive numbers."""
@@ -86,8 +88,9 @@ class Code:
         value = self._values[node] if node in self._values else self.value(node)
         return value if node.varies else self.spread(value)
 
-    def spread(self, value: Value, lanes: int = LANES) -> Value:
+    def spread(self, value: Value, lanes: int = 0) -> Value:
         """Put a number in every lane."""
+        lanes = lanes or self.width
         empty = ir.Constant(ir.VectorType(value.type, lanes), None)
         first = self.builder.insert_element(empty, value, INTEGER(0))
         return self.builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(ir.IntType(32), lanes), None))
@@ -99,18 +102,26 @@ class Code:
                 self.value(node)
 
     @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Forget afterwards the values that were bound or computed inside."""
+        before = dict(self._values)
+        yield
+        self._values = before
+
+    @contextmanager
     def loop(self, first: Value, stop: Value, inside: Scalar) -> Iterator[Value]:
         """Step through a range a vector at a time. The symbol `inside` is 0 in the lanes beyond its end."""
-        builder, before = self.builder, dict(self._values)
-        with cgutils.for_range_slice(builder, first, stop, INTEGER(LANES)) as (index, _):
+        builder = self.builder
+        with self.scope(), cgutils.for_range_slice(builder, first, stop, INTEGER(self.width)) as (index, _):
             left = self.spread(builder.sub(stop, index))
-            self._values[inside] = builder.uitofp(builder.icmp_signed(">", left, _INTEGERS([*range(LANES)])), _VECTOR)
+            self._values[inside] = builder.uitofp(
+                builder.icmp_signed(">", left, self._integers([*range(self.width)])), self._vector
+            )
             yield index
-        self._values = before
 
     def accumulator(self, start: float = 0.0) -> Value:
         """Make a running sum with a term in each lane."""
-        return cgutils.alloca_once_value(self.builder, _VECTOR([start] * LANES))
+        return cgutils.alloca_once_value(self.builder, self._vector([start] * self.width))
 
     def accumulate(self, accumulator: Value, node: Scalar) -> None:
         """Add to a running sum."""
@@ -119,7 +130,7 @@ class Code:
     def lanes(self, accumulator: Value) -> list[Value]:
         """The terms of a running sum."""
         vector = self.builder.load(accumulator)
-        return [self.builder.extract_element(vector, INTEGER(lane)) for lane in range(LANES)]
+        return [self.builder.extract_element(vector, INTEGER(lane)) for lane in range(self.width)]
 
     def total(self, accumulator: Value) -> Value:
         """Add up the lanes, by halves."""
@@ -134,7 +145,7 @@ class Code:
         return self.builder.fadd(a, b, flags=["contract"])
 
     def _operation(self, node: Scalar, args: list[Value]) -> Value:
-        builder, op, kind = self.builder, node.op, _kind(node)
+        builder, op, kind = self.builder, node.op, self._kind(node)
         if op == "constant":
             return DOUBLE(node.value)
         if op == "known":
@@ -146,13 +157,13 @@ class Code:
         if op == "select":
             return builder.select(builder.fcmp_unordered("!=", args[0], kind(None)), *args[1:])
         if op in ("sqrt", "fabs"):
-            return self._call(f"llvm.{op}.{f'v{LANES}' * node.varies}f64", args)
+            return self._call(f"llvm.{op}.{f'v{self.width}' * node.varies}f64", args)
         if op in ("ldexp", "mantissa", "exponent"):
             return self._bitwise(op, args, node.varies)
         if not node.varies:
             return self._call(op, args)
         result = kind(None)
-        for lane in map(INTEGER, range(LANES)):
+        for lane in map(INTEGER, range(self.width)):
             value = self._call(op, [builder.extract_element(arg, lane) for arg in args])
             result = builder.insert_element(result, value, lane)
         return result
@@ -166,7 +177,7 @@ class Code:
         builder, kind = self.builder, args[0].type
 
         def whole(number: int) -> Value:
-            return _INTEGERS([number] * LANES) if varies else INTEGER(number)
+            return self._integers([number] * self.width) if varies else INTEGER(number)
 
         bits = [builder.bitcast(arg, whole(0).type) for arg in args]
         if op == "ldexp":
@@ -178,6 +189,5 @@ class Code:
         rounder = whole(int(np.float64(ROUNDER).view(np.int64)))
         return builder.fsub(*(builder.bitcast(each, kind) for each in (builder.add(exponent, rounder), rounder)))
 
-
-def _kind(node: Scalar) -> Any:
-    return _VECTOR if node.varies else DOUBLE
+    def _kind(self, node: Scalar) -> Any:
+        return self._vector if node.varies else DOUBLE

@@ -1,20 +1,22 @@
 """Exact summed similarities for a run of rows that share one map T and one subject's memory."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
 
-from bayescat.inference._native.code import DOUBLE, LANES, Code
+from bayescat.inference._native.code import INTEGER, LANES, Code, Value
 from bayescat.inference._native.frames import Bound, Floats2, Ints1, Ints2, call, entry, floats, loader
 from bayescat.inference._native.functions import decay
-from bayescat.inference._native.scalars import backward, select, symbol, symbol_array
+from bayescat.inference._native.scalars import Scalar, backward, ordered, select, symbol, symbol_array
 from bayescat.inference._native.trace import trace
 from bayescat.models._metric import _Similarity
 
 _UNDERFLOW = 1e-200
+_WIDTH = 4  # exemplars at a time
 
 
 class Sweeps(NamedTuple):
@@ -40,37 +42,71 @@ def sweeps(model: _Similarity, n_dims: int, n_entries: int, gradient: bool) -> S
     log_similarity = trace([model._log_similarity(*inputs)], given)[0].item()
 
     def generate(kind: str) -> int:
-        similarity = select(inside, decay(log_similarity if kind == "mirrored" else log_similarity - probe[-1]), 0.0)
+        whole = decay(log_similarity if kind == "mirrored" else log_similarity - probe[-1])
+        similarity = select(inside, whole, 0.0)
         slopes = backward({log_similarity: similarity}, matrix.flat) if gradient else {}
         terms = [similarity, *(slopes[each] for each in matrix.flat if gradient)]
-        code = Code(9)
+        code = Code(9, _WIDTH)
         at_matrix, at_probe, exemplars, stride, first, stop, sums, columns, column_stride = code.arguments
         code.read_all(matrix.flat, at_matrix)
         code.read_all(probe, at_probe)
         code.hoist(terms)
-        totals = [code.accumulator(-math.inf if kind == "nearest" else 0.0) for _ in terms]
-        with code.loop(first, stop, inside) as index:
+
+        def read(index: Value) -> None:
             for line, node in enumerate(exemplar):
                 code.read(node, exemplars, code.line(stride, line, index))
-            if kind == "nearest":
-                code.bind(top := symbol(True), code.builder.load(totals[0]))
-                higher = select(inside, select(log_similarity > top, log_similarity, top), top)
-                code.builder.store(code.vector(higher), totals[0])
-            for line, term in enumerate(terms if kind != "nearest" else ()):
-                code.accumulate(totals[line], exemplar[-1] * term)
-                if kind == "mirrored":
-                    position = code.line(column_stride, line, code.builder.sub(index, first))
-                    code.write(code.vector(probe[-2] * term), columns, position, add=True)
+
         if kind == "nearest":
-            best = DOUBLE(-math.inf)
-            for lane in code.lanes(totals[0]):
-                best = code.builder.select(code.builder.fcmp_ordered(">", lane, best), lane, best)
-            return code.finish(best)
+            return code.finish(_largest(code, log_similarity, inside, read, first, stop))
+        # The root, the exponential and the sums each wait long for their results, so a turn of the loop does each
+        # for a different vector of exemplars.
+        slow = [node for node in ordered(terms) if node.varies and node.op in ("sqrt", "truediv")]
+        stages = [[node for node in slow if node.op == "sqrt"] or [log_similarity]]
+        stages += [[whole, *(node for node in slow if node.op != "sqrt")]]
+        carried = [[code.accumulator() for _ in stage] for stage in stages]
+
+        def receive(stage: int) -> None:
+            for node, slot in zip(stages[stage], carried[stage], strict=True):
+                code.bind(node, code.builder.load(slot))
+
+        def advance(stage: int, index: Value, ahead: int) -> None:
+            with code.scope():
+                read(code.builder.add(index, INTEGER(ahead * _WIDTH)))
+                if stage:
+                    receive(stage - 1)
+                for node, slot in zip(stages[stage], carried[stage], strict=True):
+                    code.builder.store(code.vector(node), slot)
+
+        for stage, ahead in ((0, 0), (1, 0), (0, 1)):
+            advance(stage, first, ahead)
+        totals = [code.accumulator() for _ in terms]
+        with code.loop(first, stop, inside) as index:
+            with code.scope():
+                read(index)
+                receive(1)
+                for line, term in enumerate(terms):
+                    code.accumulate(totals[line], exemplar[-1] * term)
+                    if kind == "mirrored":
+                        position = code.line(column_stride, line, code.builder.sub(index, first))
+                        code.write(code.vector(probe[-2] * term), columns, position, add=True)
+            advance(1, index, 1)
+            advance(0, index, 2)
         for line, total in enumerate(totals):
             code.write(code.total(total), sums, line, add=True)
         return code.finish()
 
     return Sweeps(generate("plain"), generate("mirrored"), generate("nearest"), n_entries * gradient)
+
+
+def _largest(
+    code: Code, node: Scalar, inside: Scalar, read: Callable[[Value], None], first: Value, stop: Value
+) -> Value:
+    top, tops = symbol(True), code.accumulator(-math.inf)
+    with code.loop(first, stop, inside) as index:
+        read(index)
+        code.bind(top, code.builder.load(tops))
+        code.builder.store(code.vector(select(inside, select(node > top, node, top), top)), tops)
+    return reduce(lambda a, b: code.builder.select(code.builder.fcmp_ordered(">", a, b), a, b), code.lanes(tops))
 
 
 class _Frame(NamedTuple):
@@ -103,8 +139,8 @@ def exact(loops: Sweeps, data: Mapping[str, np.ndarray], edges: np.ndarray) -> B
     mostly = np.add.reduceat(own >= 0, edges[:-1], dtype=np.int64) > 0.6 * n_exemplars
     symmetric = mostly & np.logical_and.reduceat(alike, edges[:-1])
     low, high = start.min(), stop.max()
-    table = np.zeros((x.shape[1] + 1, high - low + LANES))
-    table[:-1, :-LANES], table[-1, :-LANES] = data["exemplars"][low:high].T, data["copies"][low:high]
+    table = np.zeros((x.shape[1] + 1, high - low + 4 * LANES))  # a loop reads ahead
+    table[:, : high - low] = *data["exemplars"][low:high].T, data["copies"][low:high]
     frame = _Frame(*loops, table, x, start - low, stop - low, np.where(own < 0, -1, own - low), symmetric)
     return Bound(entry(_sums).address, frame)
 
