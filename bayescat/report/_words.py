@@ -50,11 +50,15 @@ def ranking(result: Comparison, where: str, keys: list[Any]) -> str:
     what = "a new trial from these subjects" if result.target == "trial" else "a new subject"
     runner, close = others.iloc[0], others.index[~(-others["elpd_diff"] > 2 * others["dse"])]
     text = f"By LOO, {best} best predicts {what}{where}. It leads {runner.name} by {-runner['elpd_diff']:z.1f} in elpd"
-    text += f" (standard error {runner['dse']:.1f}). "
+    text += f" (standard error {runner['dse']:.1f}, over {result.target}s). "
     if len(close):
         text += f"The gap to {series(close)} is within two standard errors, which is weak evidence."
     else:
         text += "Every other model is more than two standard errors behind."
+    own = result.by_subject if result.by is None else result.by_subject.loc[keys[0][0]]
+    gaps = own.xs(best, level="model")["elpd_diff"]
+    if len(gaps) > 1:
+        text += f" It is the best for {(gaps == 0).sum()} of the {len(gaps)} subjects."
     if table[["aic", "bic"]].notna().all(axis=None):
         aic, bic = (table[column].astype(float).idxmin() for column in ("aic", "bic"))
         text += f" AIC and BIC prefer {aic}." if aic == bic else f" AIC prefers {aic}, and BIC {bic}."

@@ -14,18 +14,18 @@ _WORDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "<": "less",
 _ESCAPES = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {sign: f"\\text{word}{{}}" for sign, word in _WORDS.items()}
-    # After \\ or a rule, a bracket, parenthesis or star would be read as its argument.
+    # After \\ or a rule, a bracket or star would be read as its argument.
     | {sign: f"{{{sign}}}" for sign in "[]*"}
     | dict.fromkeys(map(chr, range(32)), " ")
 )
-_ROWS_ON_A_PAGE = 40
+_ROWS_ON_A_PAGE, _COLUMNS_ON_A_PAGE = 40, 6
 
 
 def to_latex(result: Any, caption: str | None = None) -> str:
     r"""Return a table, or all the tables that a result shows, as LaTeX.
 
     Names stay text, whatever signs they hold, and warnings go beneath the table. The document needs
-    ``\usepackage{booktabs}`` and, for more than 40 rows, ``\usepackage{longtable}``.
+    ``\usepackage{booktabs,graphicx,longtable}``.
 
     Parameters
     ----------
@@ -93,5 +93,7 @@ def table(frame: pd.DataFrame, caption: str | None, notes: Sequence[str]) -> str
         lines = ["{\\footnotesize", f"\\begin{{longtable}}{{{shape}}}", *head, *body, "\\end{longtable}", *below, "}"]
     else:
         tabular = [f"\\begin{{tabular}}{{{shape}}}", *top, *body, "\\end{tabular}"]
+        if len(header) > _COLUMNS_ON_A_PAGE:
+            tabular = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *tabular, "}"]
         lines = ["\\begin{table}[htbp]", *title, "\\centering\\footnotesize", *tabular, *below, "\\end{table}"]
     return "\n".join(lines)

@@ -121,7 +121,9 @@ def test_the_verdict_weighs_the_gap_against_its_standard_error(report, gap, word
     table = report[0].comparison.table.iloc[:2].assign(elpd_diff=[0, gap], dse=[0, 3.0], aic=[2, 1], bic=[1, 2])
     text = _words.ranking(replace(report[0].comparison, table=table), "", list(table.index))
     assert words in text
-    assert f"leads guess by {-gap} in elpd (standard error 3.0)" in text
+    assert f"leads guess by {-gap} in elpd (standard error 3.0, over trials)" in text
+    elpd = report[0].comparison.by_subject["elpd_loo"].unstack()
+    assert f"the best for {(elpd[MODEL] > elpd['guess']).sum()} of the 4 subjects" in text
     assert f"AIC prefers guess, and BIC {MODEL}" in text
 
 

@@ -61,7 +61,7 @@ def test_latex_compiles():
     frame = bc.example_trials().frame.replace({"sim1": NAMES[5]}).assign(response="A")
     tables = [FRAME, pd.concat([FRAME] * 9, keys=range(9)), bc.describe(bc.Trials(frame, ["x", "y"]))]
     body = "\n\n".join(bc.to_latex(table, caption=NAMES[6]) for table in tables)
-    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}"
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx,longtable}"
     Path("paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\n\\end{{document}}")
     done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper.tex"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
