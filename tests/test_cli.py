@@ -72,6 +72,14 @@ def test_somebodys_own_report_is_refused_before_the_fits(capsys):
     assert (Path("report.html").read_text(), Path("fits").exists()) == ("mine", False)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it needs a POSIX shell")
+def test_a_write_that_the_system_cuts_short_ends_the_run_cleanly():
+    command = 'ulimit -f 30; "$0" -B -m bayescat compare data.csv --dims x y --models guess --cores 1 --out out'
+    done = subprocess.run(["sh", "-c", command, sys.executable], capture_output=True, text=True)
+    assert (done.returncode, list(Path("out/fits").iterdir())) == (2, [])
+    assert done.stderr.splitlines()[-1].startswith("bayescat: Cannot keep the fit in out/fits")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
 def test_a_run_stopped_in_its_third_model_resumes_to_the_same_table(capsys):
     Path("spec.toml").write_text(

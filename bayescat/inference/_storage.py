@@ -39,10 +39,13 @@ def write(path: str | os.PathLike[str], kind: str, tree: xr.DataTree, record: Ma
         }
         for node in tree.subtree
     }
+    # HDF5 writes to memory, because after a write that a full disk cut short it crashes the process on exit.
+    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
-        with temporary.open("rb+") as file:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
     finally:

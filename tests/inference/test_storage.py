@@ -77,11 +77,10 @@ def test_a_newer_file_asks_for_an_upgrade(saved):
 def test_a_failed_write_leaves_the_earlier_file_whole(saved, monkeypatch):
     fit, before = bc.load(saved), saved.read_bytes()
 
-    def disk_full(tree, path, **options):
-        Path(path).write_bytes(b"half")
+    def disk_full(file):
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", disk_full)
+    monkeypatch.setattr("os.fsync", disk_full)
     with pytest.raises(OSError, match="No space"):
         fit.save(saved)
     assert (saved.read_bytes(), list(Path().iterdir())) == (before, [saved])
