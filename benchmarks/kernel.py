@@ -16,7 +16,7 @@ import pytensor.tensor as pt
 import bayescat as bc
 from bayescat.inference._problem import Problem
 
-SUBJECTS, TRIALS, TARGET = 20, 400, 15
+SUBJECTS, TRIALS, TARGET = 20, 400, 30
 
 
 def textbook(trials: bc.Trials) -> Callable[[np.ndarray], Any]:
@@ -39,7 +39,7 @@ def main() -> int:
     frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["x", "y"])
     frame = frame.assign(subject=np.arange(n) // TRIALS, category=np.arange(n) % 2, response=rng.integers(2, size=n))
     trials, point = bc.Trials(frame, ["x", "y"]), rng.normal(0, 0.3, (SUBJECTS, 4))
-    fused, plain = Problem(trials, bc.DEM()), Problem(trials, bc.DEM(kernel="plain"))
+    fused, plain = Problem(trials, bc.DEM(kernel="fused")), Problem(trials, bc.DEM(kernel="plain"))
     forms = {
         "fused kernel": fused.likelihood(fused.rows),
         'plain graph (kernel="plain")': plain.likelihood(plain.rows),
@@ -57,9 +57,9 @@ def main() -> int:
     ratios = {name: value / seconds["fused kernel"] for name, value in seconds.items()}
     for name, value in seconds.items():
         print(f"{name:36} {value / (n * TRIALS) * 1e9:6.2f} ns per pair {ratios[name]:6.1f}x")
-    met = ratios['plain graph (kernel="plain")'] >= TARGET
-    print(f'Target, {TARGET}x against kernel="plain": {"met" if met else "MISSED"}')
-    return 0 if met else 1
+    for name in list(forms)[1:]:
+        print(f"Target, {TARGET}x against the {name}: {'met' if ratios[name] >= TARGET else 'MISSED'}")
+    return 0 if ratios['plain graph (kernel="plain")'] >= TARGET else 1
 
 
 if __name__ == "__main__":

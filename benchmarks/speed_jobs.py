@@ -6,7 +6,6 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 from unittest.mock import patch
 
@@ -165,7 +164,7 @@ def per_gradient(name: str, model: str) -> dict[str, Any]:
     position, gradient = np.empty((2, geometry.size))
     seconds = min(timed(lambda: [bound(vector, position, gradient) for vector in vectors])[0] for _ in range(20))
     # Python's cost of a call, which the sampler does not pay, would flatter the ratio.
-    empty = copy(bound)
+    empty = geometry.bound(density)
     empty.function = Code(4).finish()
     calling = min(timed(lambda: [empty(vector, position, gradient) for vector in vectors])[0] for _ in range(20))
     return {"gradient": (seconds - calling) / len(vectors), "set_up": sum(spent)}

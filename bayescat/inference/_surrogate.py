@@ -34,7 +34,8 @@ _BLOCK = 32  # columns of a matrix that are multiplied at once
 
 
 class _Table(NamedTuple):
-    core: np.ndarray  # (a's degree, b's degree, rank)
+    degrees: np.ndarray  # (terms, 2): of a's and b's polynomial in each term that matters
+    core: np.ndarray  # (terms, rank)
     factor: np.ndarray  # (categories - 1, rank, rows)
 
 
@@ -46,7 +47,8 @@ class _Frame(NamedTuple):
     n_ratios: int
     most: int
     box: Floats2  # by run: the centres of a and b, then their half-widths
-    sizes: Ints2  # by run: the core's shape, and where the core and the factor begin in `data`. Rank 0 has no table.
+    sizes: Ints2  # by run: the core's shape, and where its degrees, core and factor begin. Rank 0 has no table.
+    degrees: Ints2
     data: Singles1
 
 
@@ -84,7 +86,7 @@ class Surrogate:
         low, high = places.min(axis=0), places.max(axis=0)
         # The responses' errors are nearly independent, so their sum grows with the root of their number.
         tolerance = 0.01 / strictness / math.sqrt(self.density.problem.rows.counts.sum())
-        self._fit((low + high) / 2, np.maximum(0.8 * (high - low), 0.1), tolerance, _NODES)
+        self._fit((low + high) / 2, np.clip(0.8 * (high - low), 0.1, 4.0), tolerance, _NODES)
 
     def check(self, common: np.ndarray, own: np.ndarray) -> bool:
         """Compare with the exact log-likelihood at draws spread over the whole run, and keep the result."""
@@ -113,16 +115,16 @@ class Surrogate:
     def _fit(self, centre: np.ndarray, half: np.ndarray, tolerance: float, nodes: tuple[int, ...]) -> None:
         values, exact = _sure(self.values), _sure(self.exact.sums)
         tables = self._each(lambda run: _table(values, run, centre[run], half[run], tolerance, nodes), self.runs)
-        sizes, parts, filled = np.zeros((len(centre), 5), dtype=np.int64), [], 0
-        for run, (core, factor) in zip(self.runs, tables, strict=True):
-            parts += [_blocked(core.reshape(1, -1, core.shape[2])), _blocked(factor)]
-            sizes[run] = *core.shape, filled, filled + len(parts[-2])
-            filled += len(parts[-2]) + len(parts[-1])
-        self.rank = int(sizes[:, 2].max())
-        shape = values.program.n_entries, values.program.n_sums, max(self.rank + _BLOCK, nodes[-1] ** 2)
-        frame = _Frame(
-            exact.function, exact.frame, _multiply(), *shape, np.hstack([centre, half]), sizes, np.concatenate(parts)
-        )
+        sizes, data, filled, n_terms = np.zeros((len(centre), 5), dtype=np.int64), list[np.ndarray](), 0, 0
+        for run, table in zip(self.runs, tables, strict=True):
+            parts = _blocked(table.core[None]), _blocked(table.factor)
+            sizes[run] = *table.core.shape, n_terms, filled, filled + len(parts[0])
+            filled, n_terms = filled + sum(map(len, parts)), n_terms + len(table.degrees)
+            data += parts
+        self.rank, degrees = int(sizes[:, 1].max()), np.concatenate([table.degrees for table in tables])
+        shape = values.program.n_entries, values.program.n_sums, int(sizes[:, :2].max())
+        box = np.hstack([centre, half])
+        frame = _Frame(exact.function, exact.frame, _multiply(), *shape, box, sizes, degrees, np.concatenate(data))
         self.density.use(self.exact.with_sums(Bound(entry(_sums).address, frame, exact)))
 
 
@@ -175,7 +177,11 @@ def _table(
     flat = grid.reshape(x.size, -1)
     basis = _principal(flat * (np.sqrt(weight / weight.sum()) / scale).reshape(-1, 1), tolerance)
     core = _chebyshev((flat @ basis).reshape(*counts, -1))
-    return _Table(core, basis.reshape(n_ratios, last - first, -1).transpose(0, 2, 1))
+    squares = (core**2).sum(axis=2).ravel()
+    order = squares.argsort()
+    negligible = np.cumsum(squares[order]) < len(basis) * (tolerance * np.average(scale, weights=weight)) ** 2
+    kept = np.unravel_index(np.sort(order[min(negligible.sum(), len(order) - 1) :]), counts)
+    return _Table(np.column_stack(kept), core[kept], basis.reshape(n_ratios, last - first, -1).transpose(0, 2, 1))
 
 
 def _chebyshev(grid: np.ndarray) -> np.ndarray:
@@ -245,7 +251,7 @@ def _on_grid(
 def _sums(address: int, run: int, first: int, last: int, matrix: int, out: int, stride: int) -> float:
     """The same function as `similarity.exact` gives, with the gradient."""
     f = _load(address)
-    entries, n_a, n_b, rank = floats(matrix, f.n_entries), f.sizes[run, 0], f.sizes[run, 1], f.sizes[run, 2]
+    entries, n_terms, rank = floats(matrix, f.n_entries), f.sizes[run, 0], f.sizes[run, 1]
     one, two = entries[0], entries[1] if f.n_entries == 2 else 0.0
     square = one * one + two * two
     x = (0.5 * math.log(square) - f.box[run, 0]) / f.box[run, 2]
@@ -253,21 +259,20 @@ def _sums(address: int, run: int, first: int, last: int, matrix: int, out: int, 
     if not (rank and abs(x) <= 1 and abs(y) <= 1):
         return call(f.exact, (f.exact_frame, run, first, last, matrix, out, stride))
     width = rank + _BLOCK
-    left, terms, mix = np.empty(3 * f.most, np.float32), np.empty((4, max(n_a, n_b))), np.empty(3 * width)
+    left, terms, mix = np.empty(3 * f.most, np.float32), np.empty((4, _NODES[-1])), np.empty(3 * width)
     for axis in range(2):  # Chebyshev polynomials, and their derivatives by a or b
         at, unit = y if axis else x, 1 / f.box[run, 2 + axis]
         value, before, slope, slope_before = 1.0, at, 0.0, unit
-        for i in range(n_b if axis else n_a):
+        for i in range(_NODES[-1]):
             terms[2 * axis, i], terms[2 * axis + 1, i] = value, slope
             slope, slope_before = 2 * (unit * value + at * slope) - slope_before, slope
             value, before = 2 * at * value - before, value
-    for i in range(n_a):
-        for j in range(n_b):
-            k = 3 * (i * n_b + j)
-            left[k] = terms[0, i] * terms[2, j]
-            left[k + 1], left[k + 2] = terms[1, i] * terms[2, j], terms[0, i] * terms[3, j]
+    for t in range(n_terms):
+        i, j = f.degrees[f.sizes[run, 2] + t, 0], f.degrees[f.sizes[run, 2] + t, 1]
+        left[3 * t] = terms[0, i] * terms[2, j]
+        left[3 * t + 1], left[3 * t + 2] = terms[1, i] * terms[2, j], terms[0, i] * terms[3, j]
     data, n_blocks = np.int64(f.data.ctypes.data), -((first - last) // _BLOCK)
-    call(f.multiply, (left, n_a * n_b, data + 4 * f.sizes[run, 3], -(-rank // _BLOCK), mix, width, 3))
+    call(f.multiply, (left, n_terms, data + 4 * f.sizes[run, 3], -(-rank // _BLOCK), mix, width, 3))
     for r in range(rank):
         by_a, by_b = mix[width + r] / square, mix[2 * width + r]
         left[3 * r], left[3 * r + 1] = mix[r], by_a * one + by_b / one

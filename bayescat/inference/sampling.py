@@ -2,6 +2,7 @@
 
 import secrets
 import sys
+from functools import cache
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -24,6 +25,7 @@ from bayescat.inference.priors import prior_table
 from bayescat.models.base import Model
 
 _LIBRARIES = ("pymc", "pytensor", "nutpie", "arviz", "numba", "numpy", "scipy", "pandas", "xarray", "formulaic")
+_version = cache(version)
 
 
 def fit(
@@ -122,7 +124,7 @@ def run(
     # An angle is checked as it is reported: its raw coordinate may sit a whole turn away in another chain.
     angles = [v.name for v in plan(problem, pooling) if v.block.parameter.period and v.role in (Role.MU, Role.SUBJECT)]
     diagnostics = diagnose(posterior, sampled.stats, skip=[*angles, "alternative"])
-    versions = {"bayescat": __version__, **{name: version(name) for name in _LIBRARIES}}
+    versions = {"bayescat": __version__, **{name: _version(name) for name in _LIBRARIES}}
     settings = {
         **settings,
         "target_accept": sampled.target_accept,

@@ -51,6 +51,9 @@ class Bound:
         self.words = np.array(words, dtype=np.int64)
         self.frame = self.words.ctypes.data
 
+    def __reduce__(self) -> Any:
+        raise TypeError("A compiled function cannot be copied or sent to another process, since it holds addresses.")
+
     def __call__(self, *arguments: np.ndarray | int) -> float:
         result = invoke(self.function, self.frame, *arguments)
         if self.errors:
