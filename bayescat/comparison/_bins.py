@@ -63,8 +63,8 @@ def _by_response(trials: Trials, keys: Sequence[tuple], names: Sequence[str], ro
 
 def _accuracy(trials: Trials, block: str | None) -> Bins | str:
     frame = trials._frame
-    if block is None and "block" in frame and frame["block"].notna().all() and frame["block"].nunique() > 1:
-        block = "block"
+    if block is None and "block" in frame and frame["block"].notna().all():
+        block = "block" if 1 < frame["block"].nunique() <= _MOST_BLOCKS else None
     if block is not None:
         values = [_columns.identifier(value) for value in _columns.require(frame, block, "block")]
         levels = _columns.in_order(values)

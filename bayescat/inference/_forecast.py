@@ -16,6 +16,7 @@ from bayescat.inference._problem import Problem, Rows, distinct
 from bayescat.inference._schedule import Person, Schedule, with_responses
 from bayescat.inference.point import PointFit
 from bayescat.inference.posterior import Fit
+from bayescat.models.catalogue import BUILT_IN
 from bayescat.models.parameter import Quantity
 
 type Values = Mapping[str, np.ndarray]
@@ -161,6 +162,8 @@ class Forecast:
         for position, (level, fitted) in enumerate(self.problems.items()):
             people = [Person(p.id, p.host, p.rows[levels[p.rows] == position]) for p in schedule.people]
             people = [person for person in people if len(person.rows)]
+            if not schedule.fitted and type(self.model) not in BUILT_IN:
+                _check_scale_stays(fitted, self.with_priors)
             if absent := [person.host for person in people if person.host not in fitted.trials.subjects]:
                 raise BayescatError(f"Subject {_listing(map(repr, absent))} has no fit at {self.by}={level!r}.")
             for batch in [people] if schedule.fitted else _batches(people, schedule.taught):
@@ -217,6 +220,25 @@ def _probed(fitted: Problem, schedule: Schedule, people: Sequence[Person]) -> Tr
             frame.loc[np.isin(trials.subject_index, hosts), trials._category] = None
     counts = np.vstack([trials.counts, np.zeros((len(probes), len(trials.labels)), dtype=np.int64)])
     return trials._like(pd.concat([frame, probes], ignore_index=True), counts)
+
+
+def _check_scale_stays(fitted: Problem, with_priors: bool) -> None:
+    """Refuse a model whose parameters would change their meaning when stimuli without responses are added."""
+    trials = fitted.trials
+    far = trials.stimuli.max(axis=0) + np.ptp(trials.stimuli, axis=0)
+    probe = trials._frame.iloc[[-1]].assign(**dict(zip(trials.dims, far, strict=True)))
+    frame = pd.concat([trials._frame, probe.drop(columns=trials._category or [])], ignore_index=True)
+    probed = trials._like(frame, np.vstack([trials.counts, 0 * trials.counts[:1]]))
+    own, results = np.flatnonzero(trials.subject_index == trials.subject_index[-1]), []
+    point = np.concatenate([[], *(block.location + block.scale / 3 for block in fitted.blocks)])
+    for problem in (fitted, Problem(probed, fitted.model, fitted.pooling, with_priors)):
+        function = problem.log_probs_at(problem.rows.take(problem.row_of_trial[own], np.zeros(len(own), dtype=int)))
+        results.append(function(point[None, None]))
+    if not np.allclose(results[0], results[1], rtol=1e-9, atol=1e-9, equal_nan=True):
+        raise ModelError(
+            f"New stimuli would change what {fitted.model!r} predicts for the fitted ones. They are added as rows "
+            "without responses, so weigh any mean or spread in its inputs and constants by trials.counts.sum(axis=1)."
+        )
 
 
 def _covariate(fitted: Problem, name: str, column: pd.Series) -> pd.Series:

@@ -173,7 +173,7 @@ def test_a_point_fits_new_subjects_are_a_mixture_of_its_own(fits):
     fit = fits["dem"]
     row = bc.predict(fit, FAR, new_subjects=1, draws=200, seed=1).table
     each = [expected("dem", FAR, fit.table.loc[subject]) for subject in fit.trials.subjects]
-    assert row[["lower[A]", "upper[A]"]].to_numpy().T == pytest.approx(np.sort(each, axis=0))
+    assert pytest.approx(np.sort(each, axis=0)) == row[["lower[A]", "upper[A]"]].to_numpy().T
 
 
 def test_a_simulation_changes_only_the_responses_and_follows_its_seed(group):
@@ -214,6 +214,22 @@ def test_a_model_that_reads_responses_is_not_simulated(uncompiled):
 
     with pytest.raises(bc.ModelError, match="depend on the responses"):
         bc.simulate(bc.fit_ml(simulated.trials(FRAME), Sticky(), starts=1))
+
+
+def test_a_custom_model_is_refused_if_new_stimuli_would_move_its_scale(uncompiled):
+    class Centred(bc.GLC):
+        name = "centred-glc"
+        weighted: bool = False
+
+        def inputs(self, trials):
+            weights = trials.counts.sum(axis=1) if self.weighted else None
+            return {"z": (trials.stimuli - np.average(trials.stimuli, axis=0, weights=weights)) / 15}
+
+    with pytest.raises(bc.ModelError, match="New stimuli would change"):
+        bc.predict(bc.fit_ml(simulated.trials(FRAME), Centred(), starts=1), FAR)
+    fit = bc.fit_ml(simulated.trials(FRAME), Centred(weighted=True), starts=1)
+    again = bc.predict(fit, FRAME[DIMS].iloc[:5], subjects=["s00"]).table
+    assert of(again, "s00") == pytest.approx(of(bc.predict(fit).table, "s00")[:5])
 
 
 @pytest.mark.parametrize(
