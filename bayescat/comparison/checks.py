@@ -118,8 +118,8 @@ def check(
 
     Each check sorts the trials into bins, and compares the sum of their squared standardised residuals with that
     of data replicated from the posterior. Ordinary posterior predictive p-values are seldom small, because the
-    fit has seen the data. These allow for what fitting absorbs, so that a true model is flagged nearly as often
-    as `alpha` says.
+    fit has seen the data. These allow for what fitting absorbs, which brings the share flagged under a true
+    model close to `alpha`, though still below it.
 
     Parameters
     ----------

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from bayescat.comparison.criteria import UNITS
 from bayescat.comparison.result import Comparison
 from bayescat.errors import BayescatError, _listing
 from bayescat.plots._style import COLOURS, Sheet, marker, name_rows
@@ -48,7 +49,8 @@ def criteria(result: Comparison, axes: Any = None) -> Figure:
 
     fitted, unsettled = np.array([key in result.fits for key in table.index]), ~table["converged"].to_numpy(dtype=bool)
     limits = min(ax.get_xlim()[0] for ax in sheet.panels), max(ax.get_xlim()[1] for ax in sheet.panels)
-    for ax, title, text in ((left, "Each subject's own fit", "AIC or BIC"), (right, "The posterior", "-2 elpd")):
+    titles = "Each subject's own fit", f"Predicting a new {result.target}"
+    for ax, title, text in zip(sheet.panels, titles, ("AIC or BIC", "-2 elpd"), strict=True):
         ax.axvline(0, color="0.7", linewidth=0.8, zorder=0)
         ax.set(xlim=limits, ylim=(y.max() + 0.6, -0.6), xlabel=f"{text} above the best\n(lower is better)")
         ax.set_title(title, fontsize="medium")
@@ -61,7 +63,7 @@ def criteria(result: Comparison, axes: Any = None) -> Figure:
         right.plot(gap[here], y[here], **look)
         sheet.key("NOT CONVERGED", **look)
     cautions = {
-        "LOO is unreliable for some responses under": table["pareto_k_bad"].to_numpy(dtype=float) > 0,
+        f"LOO is unreliable for some {UNITS[result.target]}s under": table["pareto_k_bad"].to_numpy(dtype=float) > 0,
         "ML did not converge for some subjects under": fitted & ~table["ml_converged"].to_numpy(dtype=bool),
     }
     return sheet.finish([f"{text} {_listing(names[here])}." for text, here in cautions.items() if here.any()])
