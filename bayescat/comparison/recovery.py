@@ -12,7 +12,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from bayescat._display import Shown, plural
 from bayescat.comparison import _cache, _recovered, _replication

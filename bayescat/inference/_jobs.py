@@ -7,7 +7,7 @@ from typing import Any
 
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from bayescat.errors import BayescatError
 from bayescat.inference._compile import usable_cores
