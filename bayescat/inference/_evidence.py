@@ -1,7 +1,7 @@
 """One subject's marginal likelihood, under the priors of ``pooling="none"``."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytensor.tensor as pt
@@ -107,11 +107,13 @@ def _modes(subject: Subject) -> list[Component]:
         (value, gradient), (density, slope) = subject.log_lik(point, alternative), log_prior(space, point[None])
         return value + density[0], gradient + slope[0]
 
-    found = [
-        (climb(lambda point, a=a: log_posterior(point, a), start, free, space.reach, fine=False), a)  # type: ignore[misc]
+    # Without a prior of the user's, this density is MAP's up to a constant, and that is quicker to climb.
+    objectives = [
+        partial(log_posterior, alternative=a) if space.own_priors else subject.objective(a, np.ones(space.size))
         for a in range(space.problem.n_variants)
-        for start in space.starts(_STARTS, 0)
     ]
+    starts = space.starts(_STARTS, 0)
+    found = [(climb(f, start, free, space.reach, fine=False), a) for a, f in enumerate(objectives) for start in starts]
     found.sort(key=lambda each: -each[0].value)
     modes: list[tuple[int, np.ndarray, np.ndarray]] = []
     masses = []

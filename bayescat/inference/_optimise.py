@@ -14,6 +14,8 @@ from scipy.optimize import Bounds, minimize
 
 from bayescat.inference._blocks import Block
 from bayescat.inference._compile import interpreted
+from bayescat.inference._native.ascent import Surface
+from bayescat.inference._native.likelihood import Likelihood
 from bayescat.inference._problem import Problem
 from bayescat.models.exemplar import _Exemplars
 from bayescat.models.prior import Prior
@@ -44,6 +46,7 @@ class Space:
 
     def __init__(self, problem: Problem, with_prior: bool) -> None:
         self.problem, self.with_prior = problem, with_prior
+        self.own_priors = with_prior and any(block.prior or block.effect_prior for block in problem.blocks)
         self.terms = [block.design.effects if block.shared else block.design.within for block in problem.blocks]
         sizes = [(1 + len(terms.names)) * block.size for block, terms in zip(problem.blocks, self.terms, strict=True)]
         edges = np.cumsum([0, *sizes])
@@ -142,7 +145,12 @@ class Subject:
 
     def objective(self, alternative: int, weights: np.ndarray) -> Objective:
         """The log-likelihood plus each unknown's log prior times its weight."""
-        if not self.space.with_prior:
+        space, likelihood = self.space, self._likelihoods[alternative]
+        if isinstance(likelihood, Likelihood) and not space.own_priors:
+            return Surface(
+                likelihood.bound, np.tile(space.origin, len(self.matrix)), self._flat, weights * space.with_prior
+            )
+        if not space.with_prior:
             return lambda point: self.log_lik(point, alternative)
 
         def log_posterior(point: np.ndarray) -> tuple[float, np.ndarray]:
@@ -166,6 +174,12 @@ def climb(objective: Objective, start: np.ndarray, free: np.ndarray, reach: np.n
 
     if not free.any():
         return Optimum(point, objective(point)[0])
+    options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000} if fine else {"ftol": 1e-8, "gtol": 1e-5, "maxiter": 200}
+    if isinstance(objective, Surface):
+        steps = int(options["maxiter"])
+        start, value = objective.ascend(start, free, reach, steps, options["ftol"], options["gtol"])
+        if not fine:  # a final answer is confirmed by SciPy's optimiser too
+            return Optimum(start, value)
     # Within bounds, L-BFGS-B's first step is the whole gradient, which can land on a plateau. In these units it is 1.
     unit = max(float(np.linalg.norm(loss(start[free])[1])), 1.0) ** -0.5
 
@@ -173,7 +187,6 @@ def climb(objective: Objective, start: np.ndarray, free: np.ndarray, reach: np.n
         value, gradient = loss(unit * part)
         return value, unit * gradient
 
-    options = {"ftol": 1e-14, "gtol": 1e-8, "maxiter": 2000} if fine else {"ftol": 1e-8, "gtol": 1e-5, "maxiter": 200}
     options |= {"gtol": options["gtol"] * unit, "maxcor": 20}
     bounds = Bounds(-reach[free] / unit, reach[free] / unit)
     result = minimize(scaled, start[free] / unit, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
