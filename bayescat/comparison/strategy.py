@@ -206,7 +206,7 @@ def marginal_likelihoods(trials: Trials, model: Model, subjects: Sequence[int], 
 
 
 def _bic(trials: Trials, model: Model) -> pd.DataFrame:
-    return fit_ml(trials, model).table[["bic"]]
+    return fit_ml(trials, model, cores=1).table[["bic"]]
 
 
 def _members(families: Mapping[str, Sequence[str]], names: Sequence[str]) -> dict[str, list[str]]:

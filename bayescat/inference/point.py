@@ -109,7 +109,8 @@ def fit_ml(
     by : str, optional
         A column, such as a block or session, whose levels are fitted as separate data sets.
     starts : int
-        The number of starting points, drawn from the prior.
+        The number of starting points, drawn from the prior. A model with a lapse gets ten times as many, since
+        a sharp bound can then have a peak between any two stimuli.
     seed : int
         Seeds those draws.
     cores : int, optional
@@ -154,7 +155,8 @@ def _fit(
 ) -> PointFit:
     model = resolve(model)
     check_applies(model, trials)
-    settings = method == "map", whole_number("starts", starts, 1), whole_number("seed", seed, 0), cores
+    starts = whole_number("starts", starts, 1) * (10 if model.lapse and method == "ml" else 1)
+    settings = method == "map", starts, whole_number("seed", seed, 0), cores
     problems = _problems(trials, model, method, by)
     tables, values = zip(*(_table(problem, *settings) for problem in problems.values()), strict=True)
     if by is None:
