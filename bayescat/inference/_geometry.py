@@ -6,6 +6,9 @@ h - G means at zero. Given the group's variables, b is then nearly normal, with 
 and the sampler moves u in b = Q^-1 (h - G means) + chol(Q)^-T u. That is centred or not to the right degree for
 every subject and direction at once, and removes the correlations between parameters.
 
+A parameter that a model calls steep has a wall at high values, whose curvature grows exponentially. Above a knee k its
+offset is k + asinh(b - k), which keeps that curvature bounded.
+
 The Jacobian is included, so a poor approximation costs speed, never correctness.
 """
 
@@ -19,6 +22,9 @@ from numba import njit, types
 
 from bayescat.inference._density import Density
 from bayescat.inference._native.frames import Bound, Floats1, Floats2, Floats3, Ints1, call, entry, floats, loader
+from bayescat.inference._pooling import Role
+
+_KNEE = 1.25
 
 
 class _Frame(NamedTuple):
@@ -33,6 +39,7 @@ class _Frame(NamedTuple):
     slope: Floats2
     coupling: Floats3
     sd_index: Ints1
+    knee: Floats1
 
 
 _load = loader(_Frame)
@@ -48,6 +55,7 @@ class Geometry:
     slope: np.ndarray
     coupling: np.ndarray
     sd_index: np.ndarray
+    knee: np.ndarray
 
     @classmethod
     def diagonal(
@@ -57,7 +65,11 @@ class Geometry:
         precision = np.where(density.sd_index < 0, scales[1] ** -2.0, 0.0)
         curvature = np.tile(np.diag(precision), (density.n_subjects, 1, 1))
         coupling = np.zeros((*own.shape, density.n_means))
-        return cls(common, np.diag(scales[0]), curvature, own * precision, coupling, density.sd_index)
+        knee = np.full(density.n_own, np.inf)
+        for variable in density.planned:
+            if variable.role is Role.Z and variable.block.name in density.problem.model._steep:
+                knee[density.parts[variable.name]] = _KNEE
+        return cls(common, np.diag(scales[0]), curvature, own * precision, coupling, density.sd_index, knee)
 
     def refitted(self, density: Density, common: np.ndarray, own: np.ndarray, floor: float = 0.25) -> "Geometry":
         """Fit the quadratics by regressing gradients on warm-up draws, which averages over the posterior.
@@ -85,7 +97,7 @@ class Geometry:
         trust = len(common) / (len(common) + 2 * density.n_common)
         correlation = trust * scaled.T @ scaled / len(common) + (1 - trust) * np.eye(density.n_common)
         root = spread[:, None] * np.linalg.cholesky(correlation)
-        return Geometry(common.mean(axis=0), root, curvature, slope, coupling, self.sd_index)
+        return Geometry(common.mean(axis=0), root, curvature, slope, coupling, self.sd_index, self.knee)
 
     @property
     def size(self) -> int:
@@ -96,7 +108,9 @@ class Geometry:
         inner, function = density and density.bound, entry(_transformed).address
         curvature, slope, coupling = (np.moveaxis(each, 0, -1) for each in (self.curvature, self.slope, self.coupling))
         addresses = (inner.function, inner.frame) if inner else (0, 0)
-        frame = _Frame(*addresses, function, self.origin, self.root, curvature, slope, coupling, self.sd_index)
+        frame = _Frame(
+            *addresses, function, self.origin, self.root, curvature, slope, coupling, self.sd_index, self.knee
+        )
         return Bound(function, frame, inner)
 
     @cached_property
@@ -114,7 +128,8 @@ class Geometry:
         centre = self.forward(np.concatenate([head, np.zeros(own.size)]))[1]
         sd = np.exp(np.append(common, 0.0)[self.sd_index])
         factors = np.linalg.cholesky(self.curvature + np.diag((self.sd_index >= 0) / sd**2))
-        return np.concatenate([head, np.einsum("sji,sj->is", factors, (own - centre) * sd).ravel()])
+        here, there = (np.minimum(b, self.knee) + np.sinh((b - self.knee).clip(0)) for b in (own * sd, centre * sd))
+        return np.concatenate([head, np.einsum("sji,sj->is", factors, here - there).ravel()])
 
     def log_density(self, density: Density, vector: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density of the sampler's vector up to a constant, and its gradient."""
@@ -173,8 +188,8 @@ def _transformed(address: int, at_vector: int, at_position: int, at_gradient: in
         position[i] = f.origin[i]
         for j in range(i + 1):
             position[i] += f.root[i, j] * vector[j]
-    factor, x, sums = np.empty((n, n, n_subjects)), np.empty((6, n, n_subjects)), np.ones((2, n_subjects))
-    mean, noise, u, a, v, w = 0, 1, 2, 3, 4, 5  # the lines of x
+    factor, x, sums = np.empty((n, n, n_subjects)), np.empty((7, n, n_subjects)), np.ones((2, n_subjects))
+    mean, noise, u, a, v, w, past = 0, 1, 2, 3, 4, 5, 6  # the lines of x
     per_sd, total = np.ones(n), 0.0
     for i in range(n):
         if f.sd_index[i] >= 0:
@@ -204,7 +219,11 @@ def _transformed(address: int, at_vector: int, at_position: int, at_gradient: in
     _solve(factor, x, zero + noise, zero, zero == 0)
     for i in range(n):
         for s in range(n_subjects):
-            position[n_common + s * n + i] = (x[mean, i, s] + x[noise, i, s]) * per_sd[i]
+            offset = x[mean, i, s] + x[noise, i, s]
+            x[past, i, s] = over = max(offset - f.knee[i], 0.0)
+            if over:
+                offset, total = f.knee[i] + math.asinh(over), total - 0.5 * math.log1p(over**2)
+            position[n_common + s * n + i] = offset * per_sd[i]
     if not at_gradient:
         return total
 
@@ -212,7 +231,9 @@ def _transformed(address: int, at_vector: int, at_position: int, at_gradient: in
     total += call(f.density, (f.density_frame, at_position, pull))
     for i in range(n):
         for s in range(n_subjects):
-            x[a, i, s] = pull[n_common + s * n + i] * per_sd[i]
+            x[a, i, s], over = pull[n_common + s * n + i] * per_sd[i], x[past, i, s]
+            if over:
+                x[a, i, s] = x[a, i, s] / math.sqrt(1 + over**2) - over / (1 + over**2)
     _solve(factor, x, zero + a, zero, zero > 0)
     for i in range(n):
         for s in range(n_subjects):

@@ -219,9 +219,9 @@ def _first_geometry(density: Density, seed: int, cores: int) -> Geometry:
         own = climb(given_group, own.ravel(), free, reach, fine=False).point.reshape(own.shape)
     # The gradients close to the modes give their curvature.
     rng, count = np.random.default_rng(seed), 3 * (density.n_own + density.n_common) + 10
-    near = (
-        at + 0.2 * scale * rng.normal(size=(count, *at.shape))
-        for at, scale in ((common, common_scale), (own, own_scale))
-    )
+    near_common = common + 0.2 * common_scale * rng.normal(size=(count, *common.shape))
+    near_own = own + 0.2 * own_scale * rng.normal(size=(count, *own.shape))
     diagonal = Geometry.diagonal(density, common, own, (common_scale, own_scale))
-    return replace(diagonal.refitted(density, *near, floor=0.04 * 0.25), origin=common, root=diagonal.root)
+    return replace(
+        diagonal.refitted(density, near_common, near_own, floor=0.04 * 0.25), origin=common, root=diagonal.root
+    )

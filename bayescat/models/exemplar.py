@@ -130,6 +130,8 @@ class DEM(_Exemplars):
 
     name = "dem"
     _other_names = ("c", "bias")
+    # A guesser's gamma is free until it is so large that leaving out the trial's own exemplar tips the response.
+    _steep = ("gamma",)
 
     @property
     def _net(self) -> bool:

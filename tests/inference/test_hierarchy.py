@@ -110,6 +110,7 @@ def test_the_sampler_sees_the_built_models_density_through_an_exact_change_of_va
 
     scales = np.ones(density.n_common), np.ones(density.n_own)
     geometry = Geometry.diagonal(density, common[0], own[0], scales).refitted(density, common, own)
+    own[1, 0] = 2.0  # past the knee of any steep parameter
     vector, steps = geometry.inverse(common[1], own[1]), 1e-6 * np.eye(geometry.size)
 
     def position(at):
