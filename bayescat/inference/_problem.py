@@ -150,8 +150,12 @@ class Problem:
     def _structure(self) -> tuple[Any, ...]:
         """All that compiled code depends on."""
         kinds = [symbols(self.rows.inputs, rows=True), symbols(self.fixed), symbols(self.constants)]
+        model: Any = self.model
+        if type(model) in BUILT_IN:  # its graph depends on which parameters an option names, not on the values given
+            named = {option: frozenset(getattr(model, option)) for option in ("fixed", "priors", "formulas")}
+            model = type(model), frozenset((model._options() | named).items())
         return (
-            self.model,
+            model,
             len(self.trials.labels),
             self.n_variants,
             tuple((block.name, block.link, block.size) for block in self.blocks),

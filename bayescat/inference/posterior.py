@@ -248,4 +248,7 @@ class Fit(Shown):
         notes = [verdict if self.converged else f"WARNING: {self._warning}", "lower and upper bound a 95% interval."]
         if self.pooling == "partial":
             notes[1] += " *_group is the typical subject; *_sd is between subjects, on the scale that its name gives."
+        if self.settings.get("approximation", {}).get("used"):
+            error = self.settings["approximation"]["checks"][-1]["sd"]
+            notes.append(f"Sampled with an approximate log-likelihood, whose error at the draws has sd {error:.3f}.")
         return title, [table], notes

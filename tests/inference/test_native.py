@@ -88,6 +88,14 @@ def test_shared_pairs_allow_for_repeats_transfer_items_and_underflow(similarity,
     assert_matches_its_graph(problem, problem.rows, point)
 
 
+def test_one_program_serves_other_data_and_other_fixed_values():
+    frames = simulated.stimuli([30, 20]), simulated.stimuli([25, 20, 41], seed=1)
+    problems = [Problem(simulated.trials(f), bc.DEM(fixed={"gamma": g})) for f, g in zip(frames, (2, 3), strict=True)]
+    assert len({problem.native(problem.rows).program for problem in problems}) == 1
+    for problem in [*problems, Problem(problems[0].trials, bc.DEM(fixed={"gamma": 1}))]:
+        assert_matches_its_graph(problem, problem.rows, np.full((len(problem.cells), 3), -1.0))
+
+
 def test_a_custom_model_is_left_to_pytensor_since_its_rows_may_depend_on_each_other():
     class Centred(bc.GLC):
         name = "centred-glc"

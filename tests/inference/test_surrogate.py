@@ -62,6 +62,7 @@ def test_a_fit_records_its_check_and_agrees_with_the_exact_fit():
     assert quick.settings["approximation"]["used"]
     assert check["passed"]
     assert 0 < check["sd"] <= 0.02
+    assert "approximate" in repr(quick) and "approximate" not in repr(exact)
     assert exact.settings["approximation"] == {"used": False, "checks": []}
     one, two = quick.summary(), exact.summary()
     error = np.sqrt(one["sd"] ** 2 / one["ess_bulk"] + two["sd"] ** 2 / two["ess_bulk"])
