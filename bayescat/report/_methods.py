@@ -36,6 +36,7 @@ def paragraph(analysis: Analysis) -> str:
     own = [f"{row.key} ~ {row.prior}" for fit in fits for row in fit.priors.itertuples() if row.source == "user"]
     targets = sorted({fit.settings["target_accept"] for fit in fits if fit._problem.blocks})
     failed = [result._name(key) for key, fit in result.fits.items() if not fit.converged]
+    quick = [result._name(key) for key, fit in result.fits.items() if fit.settings.get("approximation", {}).get("used")]
     sentences = [
         f"We analysed {len(trials):,} responses from {plural(len(trials.subjects), 'subject')}"
         + f", after leaving out {plural(dropped, 'trial')} with an invalid response" * bool(dropped),
@@ -51,6 +52,10 @@ def paragraph(analysis: Analysis) -> str:
         f"steps, with seed {settings['seed']}"
         + f" and a target acceptance rate of {' or '.join(map(str, targets))}"
         * bool(targets),
+        f"For {series(quick)}, the sampler used an approximate likelihood that was checked against the exact one at "
+        "its draws; all reported likelihoods and criteria are exact"
+        if quick
+        else "",
         THRESHOLDS.replace("counts", "counted").replace(" is ", " was ").removesuffix("."),
         f"By that rule, {series(failed)} did not converge" if failed else "Every fit met that rule",
         f"Models were compared {_CRITERIA[result.target]}",
