@@ -58,6 +58,8 @@ def main() -> int:
     right = sure["strategy"] == sure["true"]
     print(f"Labels given 90% or more: {right.sum()} of {len(sure)} are right, {right.mean():.1%}; by label:")
     print(right.groupby(sure["strategy"]).agg(["sum", "size"]))
+    own = pd.Series(table[MODELS].to_numpy()[table.index, table["true"].map(MODELS.index)])
+    print("The probability given to the true model:", own.groupby(table["true"]).agg(["median", "max"]), sep="\n")
     print(f"Not converged: {(~table['converged']).sum()}")
     return 0 if right.mean() >= 0.9 else 1
 

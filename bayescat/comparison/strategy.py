@@ -111,7 +111,8 @@ def strategies(
     """Give each subject's posterior probability of each model, and each model's frequency in the population.
 
     A model's marginal likelihood is the subject's likelihood averaged over the priors of ``pooling="none"``.
-    The group's analysis is that of Stephan et al. (2009) and Rigoux et al. (2014).
+    In two dimensions a GLC gets those of ``GLC(polar=True)``, which match the rules'. The group's analysis is that of
+    Stephan et al. (2009) and Rigoux et al. (2014).
 
     Parameters
     ----------
@@ -156,11 +157,12 @@ def strategies(
     jobs: dict[tuple[Any, str, int | None], Callable[[], pd.DataFrame]] = {}
     for position, (level, part) in enumerate(parts.items()):
         for name, model in named.items():
-            check_separate(Problem(part, model))
+            scored = model._for_evidence(part)
+            check_separate(Problem(part, scored))
             jobs[level, name, None] = partial(_bic, part, model)
             for first in range(0, len(part.subjects), _PER_JOB):
                 subjects = range(len(part.subjects))[first : first + _PER_JOB]
-                jobs[level, name, first] = partial(marginal_likelihoods, part, model, subjects, [seed, position])
+                jobs[level, name, first] = partial(marginal_likelihoods, part, scored, subjects, [seed, position])
     done = dict(run_jobs(jobs.items(), len(jobs), cores, client, progress, "Strategies"))
 
     def gathered(level: Any, name: str) -> pd.DataFrame:

@@ -17,6 +17,8 @@ BOUNDARY = (
 _UNIDENTIFIED = "under the simpler model {} has no effect, so the chi-square distribution is only approximate"
 _BEST_OF = "a model picks the best of several rules, so the chi-square distribution is only approximate"
 
+_SAME_LIKELIHOOD = {"kernel", "polar"}  # options that change no probability
+
 # Options of one class whose first value is a special case of the second, with any caution that it needs.
 _RELAXATIONS = {
     ("transform", None, "rotation"): "",
@@ -39,7 +41,9 @@ def as_dem(model: Model) -> Model:
 def same_family(simple: Model, general: Model) -> list[str] | None:
     """Compare the own options of two models of one class. Return cautions, or None if they are not nested."""
     cautions = []
-    for name in {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - {"kernel"}:
+    for name in (
+        {option.name for option in fields(simple)} - {option.name for option in fields(Model)} - _SAME_LIKELIHOOD
+    ):
         step = name, getattr(simple, name), getattr(general, name)
         if step in _RELAXATIONS:
             cautions.append(_RELAXATIONS[step])

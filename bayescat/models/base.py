@@ -103,6 +103,10 @@ class Model(_Value):
         """Return arrays with one entry per subject. Both `log_probs` and `report` find them in their data."""
         return {}
 
+    def _for_evidence(self, trials: Trials) -> "Model":
+        """Return the same likelihood with the default priors that suit a marginal likelihood."""
+        return self
+
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         """Turn parameters into what `log_probs` takes, once per subject instead of once per row."""
         return params

@@ -1,6 +1,7 @@
 """The general linear classifier."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -45,7 +46,14 @@ class GLC(_Bound):
 
     It is fitted as the probit coefficients `slopes` and `offset` on standardised stimuli, which have no wrap
     or sign ambiguity. If an option names `angle`, `distance`, `intercept` or `noise`, it is fitted in those
-    terms instead. The options are those of every `Model`.
+    terms instead.
+
+    Parameters
+    ----------
+    polar : bool
+        Fit it in those terms in any case. The likelihood is the same, and the default priors are those of the rules.
+    fixed, shared, priors, formulas, lapse
+        As for every `Model`.
 
     Examples
     --------
@@ -57,9 +65,19 @@ class GLC(_Bound):
     name = "glc"
     _other_names = ("angle", "distance", "intercept", "noise")
 
+    polar: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._choose("polar", False, True)
+
     @property
     def _polar(self) -> bool:
-        return self._mentions(*self._other_names)
+        return self.polar or self._mentions(*self._other_names)
+
+    def _for_evidence(self, trials: Trials) -> Model:
+        # A rule's priors are on a position and a noise. Other priors on those would tilt every Bayes factor.
+        return replace(self, polar=True) if len(trials.dims) == 2 and not self._mentions("slopes", "offset") else self
 
     def refusal(self, trials: Trials) -> str | None:
         if self._polar and len(trials.dims) == 1:

@@ -68,6 +68,20 @@ def test_the_glc_in_angles_matches_quadrature_over_every_turn(subject):
     assert ours(frame, bc.GLC(fixed={"noise": 10})) == pytest.approx(exact, abs=0.05)
 
 
+def test_strategies_gives_the_glc_the_priors_of_the_rules(subject):
+    frame, x, sign = subject
+    size = np.sqrt(x.var(axis=0).mean())
+    (distance, noise), weights = normal_grid((0, size), (np.log(size / 2), 1), count=71)
+    x, angles = x - x.mean(axis=0), np.arange(0, 2 * np.pi, np.pi / 60)
+    terms = [
+        logsumexp(log_ndtr(-sign * (x @ [np.sin(a), -np.cos(a)] + distance) / np.exp(noise)).sum(axis=-1) + weights)
+        for a in angles
+    ]
+    wrapped = norm.pdf(angles[:, None] + 2 * np.pi * np.arange(-4, 4), 0, np.pi).sum(axis=1) * np.pi / 60
+    found = bc.strategies(simulated.trials(frame), ["guess", "glc"], seed=1, progress=False).evidence
+    assert found.loc[("s00", "glc"), "log_marginal"] == pytest.approx(logsumexp(terms, b=wrapped), abs=0.05)
+
+
 def test_a_rule_matches_quadrature_over_its_alternatives(subject):
     frame, x, sign = subject
     terms = []
