@@ -171,7 +171,7 @@ def _compare(arguments: argparse.Namespace) -> bool:
     if out is not None:
         options = {"command": arguments.line, "progress": not arguments.quiet, **_given(arguments, ["title"])}
         print(f"\nWrote {bc.write_report(analysis, out, **options)}")
-    return bool(analysis.comparison.errors)
+    return bool(analysis.comparison.errors or analysis._failure)
 
 
 def _specs(arguments: argparse.Namespace) -> bool:

@@ -57,6 +57,7 @@ class Analysis(Shown):
     strategies: Strategies | None
     contrasts: pd.DataFrame | None
     spec: "Spec"
+    _failure: str = ""  # why there are no strategies, if they were attempted
 
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         title, tables, notes = self.comparison._view()
@@ -66,7 +67,7 @@ class Analysis(Shown):
         if self.strategies is not None:
             _, more, remarks = self.strategies._view()
             tables, notes = [*tables, *more], [*notes, *remarks]
-        return title, tables, notes
+        return title, tables, [*notes, *[f"WARNING: {self._failure}"] * bool(self._failure)]
 
 
 def analyse(spec: "Spec", trials: Trials, cache: Cache, cores: int | None, progress: bool) -> Analysis:
@@ -88,7 +89,14 @@ def analyse(spec: "Spec", trials: Trials, cache: Cache, cores: int | None, progr
                 label = f"{variable}: {level} - {baseline}" + "".join(f", at {k}={v}" for k, v in at.items())
                 tables[comparison._name(key), label] = comparison.fits[key].contrast(variable, level, baseline, at=at)
     table = pd.concat(tables, names=["model", "contrast", "quantity"]) if tables else None
-    return Analysis(summary, comparison, classify(**work), table, spec)
+    try:
+        return Analysis(summary, comparison, classify(**work), table, spec)
+    except OSError:
+        raise
+    except Exception as error:  # whatever went wrong, the comparison is worth keeping
+        failure = f"Classifying the subjects failed: {error!r}"
+        warnings.warn(failure, stacklevel=3)
+        return Analysis(summary, comparison, None, table, spec, failure)
 
 
 def _column(trials: Trials, name: str | None) -> str | None:

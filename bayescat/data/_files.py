@@ -123,7 +123,8 @@ def _text(path: Path, encoding: str) -> list[Grid]:
             "encoding='cp1252' or 'utf-16' (--encoding)."
         ) from error
     _limits.check_responses(content.count("\n") - 1, f"{path} has rows for")
-    return [Grid(partial(_split, path, content, separator), separator=separator) for separator in _SEPARATORS]
+    present = [separator for separator in _SEPARATORS if separator in content] or [","]
+    return [Grid(partial(_split, path, content, separator), separator=separator) for separator in present]
 
 
 def _split(path: Path, content: str, separator: str, count: int | None) -> pd.DataFrame:

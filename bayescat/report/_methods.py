@@ -56,6 +56,8 @@ def paragraph(analysis: Analysis) -> str:
         "its draws; all reported likelihoods and criteria are exact"
         if quick
         else "",
+        "A run that diverged was abandoned for one with a higher target"
+        * any(f.settings.get("abandoned") for f in fits),
         THRESHOLDS.replace("counts", "counted").replace(" is ", " was ").removesuffix("."),
         f"By that rule, {series(failed)} did not converge" if failed else "Every fit met that rule",
         f"Models were compared {_CRITERIA[result.target]}",

@@ -9,7 +9,6 @@ from bayescat.analysis.result import Analysis
 from bayescat.comparison.checks import Checks, check
 from bayescat.comparison.criteria import QUESTIONS
 from bayescat.comparison.result import Comparison
-from bayescat.comparison.strategy import Strategies
 from bayescat.report import _words
 from bayescat.report._page import Page
 
@@ -52,6 +51,7 @@ def data(page: Page, analysis: Analysis) -> None:
 
 def comparison(page: Page, result: Comparison) -> None:
     page.section("Comparison")
+    page.add("note", *_words.glossary(result))
     scores = ["n_params", "log_lik", "aic", "bic", "elpd_waic", "elpd_loo", "se", "elpd_diff", "dse", "weight"]
     notes = [
         "Lower is better for aic and bic, which sum each subject's own maximum-likelihood fit; n_params is per "
@@ -152,8 +152,12 @@ def checks(page: Page, result: Comparison) -> dict[Any, Checks]:
     return found
 
 
-def strategies(page: Page, result: Strategies | None) -> None:
+def strategies(page: Page, analysis: Analysis) -> None:
     page.section("Strategies")
+    result = analysis.strategies
+    if analysis._failure:
+        page.add("warning", analysis._failure)
+        return
     if result is None:
         reason = "It takes two models that can be fitted to one subject, and [strategies] in the specification"
         page.add("text", f"Subjects were not classified. {reason}, or strategies= in write_report.")
@@ -161,7 +165,8 @@ def strategies(page: Page, result: Strategies | None) -> None:
     page.add(
         "text",
         "Each subject's probability of each model assumes that one of them is right. A strategy is undecided unless "
-        f"its probability is at least {result.threshold:g}.",
+        f"its probability is at least {result.threshold:g}. These probabilities depend on the priors, and charge a "
+        "flexible model more than LOO does, so they can disagree with the comparison.",
     )
     settled = bool(result.table["converged"].all())
     shares = "frequency is the share of the population, with a 95% interval; protected_exceedance is the probability "

@@ -41,6 +41,14 @@ def subtitle(analysis: Analysis) -> str:
     return f"{size}. Dimensions: {_listing(trials.dims)}. Categories: {_listing(trials.labels)}."
 
 
+def glossary(result: Comparison) -> list[str]:
+    """Say what each kind of model is, in the first line of its documentation."""
+    names: dict[type, dict[str, None]] = {}
+    for key, fit in result.fits.items():
+        names.setdefault(type(fit.model), {})[short(result, key)] = None
+    return [f"{', '.join(each)}: {kind.__doc__.splitlines()[0]}" for kind, each in names.items() if kind.__doc__]
+
+
 def ranking(result: Comparison, where: str, keys: list[Any]) -> str:
     """Say which model LOO and AIC prefer, and how firmly."""
     table = result.table.loc[keys].set_axis([short(result, key) for key in keys])
@@ -107,8 +115,9 @@ def checked(name: str, checks: Checks) -> str:
     text += f" ({_listing(checks.flagged)})" * bool(checks.flagged)
     text += f", where a true model would have about {checks.alpha * count:.2g}."
     if count > 1 and group["flagged"]:
-        worst = group[checks._names].astype(float).idxmin()
-        text += f" It misses a pattern in the group as a whole (p = {group['overall']:.2g}), most of all in {worst}."
+        missed = [repr(kind) for kind in checks._names if group[kind] <= checks.alpha]
+        text += f" It misses a pattern in the group as a whole (p = {group['overall']:.2g})"
+        text += f", by the check{'s' * (len(missed) > 1)} {series(missed)}." if missed else "."
     elif count > 1:
         text += f" The group as a whole shows no clear misfit (p = {group['overall']:.2g})."
     return text + " This fit did not converge." * (not group["converged"])
@@ -120,7 +129,7 @@ def _strategies(table: pd.DataFrame) -> list[str]:
     if table.index.nlevels > 1:
         parts = [(f" at {table.index.names[1]}={level}", rows) for level, rows in table.groupby(level=1)]
     return [
-        f"Subjects by strategy{where}: {', '.join(f'{k} {n}' for k, n in rows[column].value_counts().items())}."
+        f"Subjects by strategy{where}, from marginal likelihoods: {', '.join(f'{k} {n}' for k, n in rows[column].value_counts().items())}."
         + " Some of the marginal likelihoods did not converge." * (not rows["converged"].all())
         for where, rows in parts
     ]
@@ -138,6 +147,8 @@ def in_brief(page: Page, analysis: Analysis, checks: Mapping[Any, Checks]) -> No
     for where, keys in levels(result).items():
         page.add("text", ranking(result, where, keys))
         page.add("text", *([checked(result._name(keys[0]), checks[keys[0]])] if keys[0] in checks else []))
+    if analysis._failure:
+        page.add("warning", analysis._failure)
     if analysis.strategies is not None:
         page.add("text", *_strategies(analysis.strategies.table))
     if analysis.contrasts is not None:

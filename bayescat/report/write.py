@@ -70,7 +70,7 @@ def write_report(
         _sections.parameters(page, result)
         _sections.bounds(page, result.comparison)
         checks = _sections.checks(page, result.comparison)
-        _sections.strategies(page, result.strategies)
+        _sections.strategies(page, result)
         _methods.methods(page, result, command)
         _words.in_brief(page, result, checks)
     files = {**page.files, _folder.PAGE: page.render(title, _words.subtitle(result))}

@@ -149,6 +149,15 @@ def test_strategies_are_kept_and_never_stale(monkeypatch):
     assert changed.run(TRIALS, cache="kept", cores=1, progress=False).strategies.threshold == 0.6
 
 
+@pytest.mark.usefixtures("unsampled")
+def test_a_failure_of_the_strategies_does_not_cost_the_comparison(monkeypatch):
+    monkeypatch.setattr(result, "strategies", lambda *arguments, **options: 1 / 0)
+    with pytest.warns(UserWarning, match="Classifying the subjects failed: ZeroDivisionError"):
+        analysis = bc.Spec(["guess", "biased-guess"], sampler=QUICK, strategies={}).run(TRIALS, progress=False)
+    assert (len(analysis.comparison.fits), analysis.strategies) == (2, None)
+    assert "WARNING: Classifying" in repr(analysis)
+
+
 def test_starting_points_never_overwrite_an_edit():
     assert [path.name for path in bc.write_specs("mine")] == [path.name for path in SUPPLIED]
     Path("mine/affine.toml").write_text("models = ['guess']")
