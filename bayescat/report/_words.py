@@ -129,8 +129,9 @@ def _strategies(table: pd.DataFrame) -> list[str]:
     if table.index.nlevels > 1:
         parts = [(f" at {table.index.names[1]}={level}", rows) for level, rows in table.groupby(level=1)]
     return [
-        f"Subjects by strategy{where}, from marginal likelihoods: {', '.join(f'{k} {n}' for k, n in rows[column].value_counts().items())}."
-        + " Some of the marginal likelihoods did not converge." * (not rows["converged"].all())
+        f"Subjects by strategy{where}, from marginal likelihoods: "
+        + f"{', '.join(f'{name} {count}' for name, count in rows[column].value_counts().items())}."
+        + " Some of those did not converge." * (not rows["converged"].all())
         for where, rows in parts
     ]
 

@@ -19,9 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory, reference_or_none):
-    """A short run, which cannot converge, on four subjects of diagonal24 or, without that, on simulated ones."""
+    """A short run, which cannot converge, on diagonal24 or, without that, on simulated subjects."""
     if reference_or_none:
-        frame = pd.read_csv(reference_or_none / "diagonal24.csv").query("subject <= 's04'")
+        frame = pd.read_csv(reference_or_none / "diagonal24.csv")
     else:
         frame = simulated.respond(simulated.stimuli([60] * 4), "glc", simulated.line(45, 8))
     frame = frame.replace({"s01": SUBJECT}).rename(columns={"x": DIM})
@@ -64,7 +64,7 @@ def test_the_page_stands_alone_with_every_section_and_figure(page):
 def test_names_stay_text_in_the_browser(page):
     assert page.locator("script, b, i, u").count() == 0
     assert page.locator("h1").inner_text() == page.title() == "<i>Pilot"
-    assert page.locator("#data").get_by_role("rowheader", name=SUBJECT, exact=True).is_visible()
+    assert page.locator("#strategies").get_by_role("rowheader", name=SUBJECT, exact=True).is_visible()
     assert page.locator("#data").get_by_role("rowheader", name=DIM, exact=True).is_visible()
     assert page.locator("#comparison tbody th").first.inner_text() == MODEL
 
@@ -123,7 +123,7 @@ def test_the_verdict_weighs_the_gap_against_its_standard_error(report, gap, word
     assert words in text
     assert f"leads guess by {-gap} in elpd (standard error 3.0, over trials)" in text
     elpd = report[0].comparison.by_subject["elpd_loo"].unstack()
-    assert f"the best for {(elpd[MODEL] > elpd['guess']).sum()} of the 4 subjects" in text
+    assert f"the best for {(elpd[MODEL] > elpd['guess']).sum()} of the {len(elpd)} subjects" in text
     assert f"AIC prefers guess, and BIC {MODEL}" in text
 
 
