@@ -18,7 +18,7 @@ _ESCAPES = str.maketrans(
     | {sign: f"{{{sign}}}" for sign in "[]*"}
     | dict.fromkeys(map(chr, range(32)), " ")
 )
-_ROWS_ON_A_PAGE, _COLUMNS_ON_A_PAGE = 40, 6
+_ROWS_ON_A_PAGE, _CHARACTERS_IN_A_LINE = 40, 70
 
 
 def to_latex(result: Any, caption: str | None = None) -> str:
@@ -93,7 +93,8 @@ def table(frame: pd.DataFrame, caption: str | None, notes: Sequence[str]) -> str
         lines = ["{\\footnotesize", f"\\begin{{longtable}}{{{shape}}}", *head, *body, "\\end{longtable}", *below, "}"]
     else:
         tabular = [f"\\begin{{tabular}}{{{shape}}}", *top, *body, "\\end{tabular}"]
-        if len(header) > _COLUMNS_ON_A_PAGE:
+        width = sum(3 + max(len(cell.text) for cell in cells) for cells in zip(header, *rows, strict=True))
+        if width > _CHARACTERS_IN_A_LINE:
             tabular = [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", *tabular, "}"]
         lines = ["\\begin{table}[htbp]", *title, "\\centering\\footnotesize", *tabular, *below, "\\end{table}"]
     return "\n".join(lines)
