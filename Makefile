@@ -1,5 +1,5 @@
 # `make demo` and `make test` each install what they need into .venv first.
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs notebooks
 
 install: .venv/.installed
 
@@ -18,3 +18,11 @@ lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
+	.venv/bin/lint-imports --no-cache
+
+docs: install
+	.venv/bin/sphinx-build --quiet --fail-on-warning --keep-going --conf-dir docs . build/site
+
+# At reduced size. To renew their stored outputs, leave out --reduced.
+notebooks: install
+	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/python notebooks/run.py --reduced

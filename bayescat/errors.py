@@ -8,31 +8,95 @@ from typing import Any
 
 
 class BayescatError(ValueError):
-    """Something that the user gave cannot be used. The message says what, and how to mend it."""
+    """Something that the user gave cannot be used. The message says what, and how to mend it.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> try:
+    ...     bc.fit(bc.example_trials(), "glc", chains=0)
+    ... except bc.BayescatError as error:
+    ...     print(error)
+    chains must be a whole number of at least 1, not 0.
+    """
 
 
 class DataError(BayescatError):
-    """A table of trials is malformed."""
+    """A table of trials is malformed.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.Trials(bc.example_trials().frame, dims=[])
+    Traceback (most recent call last):
+    bayescat.errors.DataError: dims is empty. Name the columns that hold the stimulus coordinates.
+    """
 
 
 class ModelError(BayescatError):
-    """A model or its options are unknown, contradictory or do not apply to the data."""
+    """A model or its options are unknown, contradictory or do not apply to the data.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.GCM(distance="city")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    bayescat.errors.ModelError: GCM has no distance 'city'. Did you mean 'cityblock'? ...
+    """
 
 
 class NotApplicableError(ModelError):
-    """A model is not defined for these trials."""
+    """A model is not defined for these trials.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.fit_ml(bc.Trials(bc.example_trials().frame, ["x"]), "conjunctive")  # doctest: +ELLIPSIS
+    Traceback (most recent call last):
+    bayescat.errors.NotApplicableError: Conjunctive() ...
+    """
 
 
 class FileFormatError(BayescatError):
-    """A file is not a result that this version of bayescat can open."""
+    """A file is not a result that this version of bayescat can open.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.example_trials().frame.to_csv("trials.csv")
+    >>> bc.load("trials.csv")
+    Traceback (most recent call last):
+    bayescat.errors.FileFormatError: trials.csv is truncated, damaged or not a netCDF file that bayescat saved.
+    """
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit did not converge, so its numbers should not be reported."""
+    """A fit did not converge, so its numbers should not be reported.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import bayescat as bc
+    >>> with warnings.catch_warnings(action="error", category=bc.ConvergenceWarning):  # doctest: +ELLIPSIS
+    ...     bc.fit(bc.example_trials(), "glc", draws=25, seed=1, progress=False)
+    Traceback (most recent call last):
+    bayescat.errors.ConvergenceWarning: GLC() did not converge: ...
+    """
 
 
 class DroppedRowsWarning(UserWarning):
-    """Rows with an invalid response were left out on request."""
+    """Rows with an invalid response were left out on request.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import bayescat as bc
+    >>> frame = bc.example_trials().frame
+    >>> frame.loc[0, "response"] = None
+    >>> with warnings.catch_warnings(action="ignore", category=bc.DroppedRowsWarning):
+    ...     len(bc.Trials(frame, ["x", "y"], drop_invalid=True).dropped)
+    1
+    """
 
 
 def _listing(items: Iterable[object], limit: int = 8) -> str:

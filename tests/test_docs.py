@@ -1,6 +1,8 @@
+import json
 import re
 import warnings
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -52,6 +54,44 @@ def test_the_custom_model_goes_through_a_comparison_and_its_file():
         assert fit.summary().loc["radius_group", "mean"] == pytest.approx(17, abs=2)
 
 
-@pytest.mark.parametrize("name", [name for name in bc.__all__ if name != "__version__"])
-def test_every_public_name_exists_and_is_documented(name):
-    assert getattr(bc, name).__doc__
+def test_the_start_page():
+    assert run_examples("docs/start.md")["result"].table.index[0] == "gqc"
+    assert Path("bounds.png").exists()
+
+
+def test_the_strategies_page():
+    assert (run_examples("docs/strategies.md")["result"].table["strategy"] == "glc").all()
+
+
+def test_the_recovery_page():
+    assert run_examples("docs/recovery.md")["study"].plan.loc[(300, "glc"), "group_correct"] == 1
+
+
+def test_the_affine_page():
+    assert list(run_examples("docs/affine.md")["learned"]) == ["kite", "box"]
+
+
+def test_the_readme():
+    assert run_examples("README.md")["result"].table.index[0] == "gqc"
+
+
+def test_no_page_with_an_example_is_left_out():
+    pages = [page for page in (ROOT / "docs").glob("*.md") if "```python" in page.read_text(encoding="utf-8")]
+    assert [page.name for page in pages if f'run_examples("docs/{page.name}")' not in Path(__file__).read_text()] == []
+
+
+@pytest.mark.parametrize("package", [bc, bc.affine, bc.datasets, bc.plots, bc.plots.affine])
+def test_every_public_name_has_an_example(package):
+    found = {name: getattr(package, name) for name in package.__all__}
+    documented = {name: each.__doc__ for name, each in found.items() if not isinstance(each, str | ModuleType)}
+    assert [name for name, text in documented.items() if ">>> " not in text] == []
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_is_stored_with_its_outputs_and_no_local_path(path):
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    outputs = [output for cell in cells for output in cell["outputs"]]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    text = json.dumps([output.get("text") or output.get("data", {}).get("text/plain") for output in outputs])
+    assert not re.search(r"site-packages|ipykernel_|/home/|/tmp/|/Users/", text)

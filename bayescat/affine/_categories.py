@@ -12,7 +12,15 @@ from ._arrays import LOG_2PI, Array, as_finite, as_shapes, batches, frozen, logs
 
 
 class Category(ABC):
-    """A density over shapes with a fixed number of points: a `GaussianCategory` or a `KernelCategory`."""
+    """A density over shapes with a fixed number of points: a `GaussianCategory` or a `KernelCategory`.
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> category = affine.GaussianCategory([[0, 0], [4, 0], [0, 3]], sd=1.0)
+    >>> isinstance(category, affine.Category), category.sample(5, seed=1).shape
+    (True, (5, 3, 2))
+    """
 
     _centres: Array  # (centres, points, 2): the prototype, or every exemplar
     _width: Array  # (points,): the spread about a centre

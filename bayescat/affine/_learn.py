@@ -32,6 +32,13 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
     shrinkage : float
         How far the shared covariance was shrunk towards round noise, from 0 to 1.
     converged : bool
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> shapes = affine.GaussianCategory([[0, 0], [8, 0], [0, 6]], sd=0.3).sample(20, seed=1)
+    >>> affine.learn(shapes, ["triangle"] * 20)["triangle"].points.shape
+    (3, 2)
     """
 
     def __init__(

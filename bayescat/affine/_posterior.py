@@ -40,6 +40,14 @@ class TransformPosterior(Sampled):
         The model that was sampled. Its variables ``mode_*`` run over every shape's candidate peaks.
     converged : bool
     divergences : int
+
+    Examples
+    --------
+    >>> from bayescat import affine
+    >>> square = affine.GaussianCategory([[3, 3], [-3, 3], [-3, -3], [3, -3]], sd=0.5)
+    >>> result = affine.posterior(square.points, square, "rotation", correspondence="cyclic", seed=1, progress=False)
+    >>> result.summary()["modes"].tolist()
+    [4]
     """
 
     def __init__(self, idata: "xr.DataTree", model: "pm.Model", modes: pd.DataFrame, family: Family) -> None:

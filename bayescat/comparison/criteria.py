@@ -47,6 +47,13 @@ class Criteria(Shown):
     target : {"trial", "subject"}
         What is left out. For "subject", WAIC is blank and `pointwise` has a row per subject, which says whether
         they were ``refitted``. `pareto_k_bad` then counts those whose refit did not settle the score either.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> criteria = bc.loo(bc.fit(bc.example_trials(), "guess", progress=False))
+    >>> round(criteria.elpd_loo, 1)  # 1,200 log(1/2)
+    -831.8
     """
 
     elpd_loo: float

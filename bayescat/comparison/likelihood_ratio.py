@@ -35,6 +35,13 @@ class GSquared(Shown):
     cautions : tuple of str
         Why p may be inexact.
     hypothesis : str
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> trials = bc.example_trials()
+    >>> bc.nested_test(bc.fit_ml(trials, "guess"), bc.fit_ml(trials, "glc")).table["df"].unique().tolist()
+    [3]
     """
 
     table: pd.DataFrame

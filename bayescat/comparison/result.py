@@ -52,6 +52,15 @@ class Comparison(Shown):
     target : {"trial", "subject"}
         What LOO predicts. For "subject", WAIC is blank, and ``se``, ``dse``, ``weight`` and ``pareto_k_bad``
         are over subjects.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> result = bc.compare(bc.example_trials(), ["guess", "glc"], seed=1, progress=False)
+    >>> result.table["n_params"].to_dict()
+    {'glc': 3, 'guess': 0}
+    >>> result.fits["glc"].converged
+    True
     """
 
     table: pd.DataFrame

@@ -60,6 +60,14 @@ class Strategies(Shown):
         With `by`: for each level and the next, the columns of `group` for the subjects who change their strategy.
     threshold : float
     seed : int
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> trials = bc.Design.information_integration().simulate(100, 3, noise=5, seed=1)
+    >>> result = bc.strategies(trials, ["guess", "glc"], seed=1, progress=False)
+    >>> result.table["strategy"].tolist(), result.group["frequency"].round(1).tolist()
+    (['glc', 'glc', 'glc'], [0.2, 0.8])
     """
 
     table: pd.DataFrame

@@ -41,6 +41,12 @@ class DataSummary(Shown):
     cautions : tuple of str
         Each sign of trouble, in words.
     trials : Trials
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.describe(bc.example_trials()).subjects["n"].unique().tolist()
+    [150]
     """
 
     subjects: pd.DataFrame

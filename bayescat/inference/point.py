@@ -47,6 +47,12 @@ class PointFit(Shown):
     model : Model
     trials : Trials
     method : {"ml", "map"}
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> bc.fit_ml(bc.example_trials(), "biased-guess").table["bias"].round(2).tolist()[:2]  # 73 of 150 each
+    [0.49, 0.49]
     """
 
     table: pd.DataFrame

@@ -46,6 +46,14 @@ class Fit(Shown):
         ``r_hat_max``, ``ess_min`` and ``divergences``.
     priors : pandas.DataFrame
         The priors that were in force; see `bayescat.priors`.
+
+    Examples
+    --------
+    >>> import bayescat as bc
+    >>> fit = bc.fit(bc.example_trials(), "glc", seed=1, progress=False)
+    >>> fit.summary("group").index[:2].tolist()
+    ['angle_group', 'a_group[x]']
+    >>> fit.save("glc.nc")
     """
 
     idata: xr.DataTree
@@ -158,6 +166,14 @@ class Fit(Shown):
         pandas.DataFrame
             The columns of `summary`, and ``p_positive``: the posterior probability that the difference is above
             zero. Quantities that the variable cannot affect are left out.
+
+        Examples
+        --------
+        >>> import bayescat as bc
+        >>> model = bc.GLC(formulas={"noise": "~ condition"})
+        >>> fit = bc.fit(bc.datasets.simulated("two-groups"), model, seed=1, progress=False)
+        >>> bool(fit.contrast("condition", "load", "control").loc["noise", "lower"] > 0)
+        True
         """
         self._warn()
         problem, at = self._problem, dict(at or {})
