@@ -238,9 +238,10 @@ def _note(subject: Subject, best: Optimum, log_lik: float) -> str:
     coordinates = space.origin + subject.matrix @ best.point
     unbounded, limits = np.zeros(space.size, dtype=bool), []
     for block, columns, part in zip(space.problem.blocks, space.problem.columns, space.parts, strict=True):
-        unbounded[part] = not block.link.prefix and block.parameter.period is None
-        if block.link.prefix and (abs(coordinates[:, columns] - block.location) > _FAR).any():
-            limits.append(block.name)
+        limited = block.name if block.link.prefix else space.problem.model._logits.get(block.name)
+        unbounded[part] = not limited and block.parameter.period is None
+        if limited and (abs(coordinates[:, columns] - block.location) > _FAR).any():
+            limits.append(limited)
     # Coefficients that can double at no cost are on their way to infinity.
     doubled = subject.log_lik(np.where(unbounded, 2 * best.point, best.point), best.alternative)[0]
     if log_lik > -1e-3 or (np.linalg.norm(best.point[unbounded]) > 2 and doubled > log_lik - 1e-4):

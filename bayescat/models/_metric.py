@@ -1,7 +1,7 @@
 """Distance, similarity and perceptual maps, which exemplar and prototype models share."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, Literal
 
 import numpy as np
 import pytensor.tensor as pt
@@ -35,6 +35,8 @@ def gamma_parameter() -> Parameter:
 
 class _Similarity(_Remembering):
     """A model in which similarity falls with the distance d = |T (x - e)|, in the 1- or 2-norm."""
+
+    _logits: ClassVar[Mapping[str, str]] = {"stretch": "w"}
 
     distance: Literal["euclidean", "cityblock"] = "euclidean"
     similarity: Literal["exponential", "gaussian"] = "exponential"

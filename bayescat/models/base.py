@@ -59,6 +59,7 @@ class Model(_Value):
 
     name: ClassVar[str]
     _other_names: ClassVar[tuple[str, ...]] = ()  # parameters that exist once an option names them
+    _logits: ClassVar[Mapping[str, str]] = {}  # real parameters that are the logit of the named quantity
     _steep: ClassVar[tuple[str, ...]] = ()  # parameters whose likelihood can be flat and then fall ever faster
 
     fixed: Mapping[str, Any] = field(default_factory=dict)

@@ -70,6 +70,15 @@ def test_perfect_and_one_key_responders_get_the_limit_a_flag_and_a_finite_map(na
     assert np.isfinite(mode.select_dtypes("number")).all(axis=None)
 
 
+def test_all_attention_on_one_turned_axis_is_the_end_of_a_range_and_not_a_separation():
+    trials = bc.Design.maddox_ashby(1).simulate(150, 6, noise=20, seed=1)
+    table = bc.fit_ml(trials, bc.GCM(transform="rotation")).table
+    extreme = table[table["w[2]"] < 1e-8]
+    assert len(extreme) > 0
+    assert extreme["converged"].all()
+    assert extreme["note"].str.contains("w at or near the end").all()
+
+
 def test_map_is_the_mode_in_the_coordinates_of_the_default_prior():
     part = FRAME[FRAME["subject"] == "s00"]
     z = ((part[["x", "y"]] - part[["x", "y"]].mean()) / part[["x", "y"]].std(ddof=0)).to_numpy()
