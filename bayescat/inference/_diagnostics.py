@@ -82,6 +82,8 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, skip: Collection[str]) ->
     draws = np.concatenate([np.empty((*leading, 0)), *arrays], axis=2)
     divergences = int(stats["diverging"].sum())
     if not draws.size:
-        return Diagnostics(1.0, float(np.prod(leading)), divergences)
+        return Diagnostics(
+            1.0, float(max(np.prod(leading), MIN_ESS)), divergences
+        )  # nothing is sampled, so it is exact
     r_hat, ess = (np.fmax.reduce(sign * mixing(draws, method)) for sign, method in ((1, "r_hat"), (-1, "bulk")))
     return Diagnostics(float(r_hat), float(-ess), divergences)

@@ -66,8 +66,8 @@ def paragraph(analysis: Analysis) -> str:
     if analysis.strategies is not None:
         sentences.append(
             "Each subject's probability of each model came from their marginal likelihoods under the unpooled "
-            "priors, and the models' frequencies from random-effects model selection (Stephan et al., 2009; Rigoux "
-            "et al., 2014)"
+            "priors (for a GLC in two dimensions, those of its polar form), and the models' frequencies from "
+            "random-effects model selection (Stephan et al., 2009; Rigoux et al., 2014)"
         )
     return " ".join(f"{sentence}." for sentence in sentences if sentence)
 

@@ -61,7 +61,7 @@ def _value(f: _Frame, point: np.ndarray, gradient: np.ndarray) -> float:
         gradient[i] = -f.precision[i] * point[i]
         for c in range(len(pull)):
             gradient[i] += pull[c] * f.matrix[c, i]
-    return value + 0 * _dot(coordinates, coordinates)  # this use keeps the array alive during the call
+    return value
 
 
 def _at(address: int, point: int, gradient: int) -> float:
