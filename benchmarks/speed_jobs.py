@@ -142,12 +142,12 @@ def compare(name: str, draws: str = "1000", calls: str = "2") -> dict[str, Any]:
 
 
 def compiling() -> dict[str, Any]:
-    """How much longer a small comparison takes the first time than the second."""
-    trials = data("2x80")
-    first, second = (
-        timed(lambda: bc.compare(trials, draws=25, tune=10, target_accept=0.8, **QUIET))[0] for _ in range(2)
-    )
-    return {"seconds": first - second}
+    """How much more processor time a small comparison takes the first time than the second."""
+    trials, clock = data("2x80"), [time.process_time()]
+    for _ in range(2):
+        bc.compare(trials, draws=25, tune=10, target_accept=0.8, **QUIET)
+        clock.append(time.process_time())
+    return {"seconds": 2 * clock[1] - clock[0] - clock[2]}
 
 
 def per_gradient(name: str, model: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from bayescat.inference._native.scalars import Scalar, backward, known, ordered,
 from bayescat.inference._native.trace import trace
 from bayescat.models._links import Tensor
 from bayescat.models._ops import SummedSimilarity
+from bayescat.models.exemplar import GCM
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Program:
         def summed(matrix: np.ndarray, x: np.ndarray, *memory: Any) -> list[np.ndarray]:
             """Stand in for the sums, which are found before the loop. Only their ratios affect a probability."""
             self._map = matrix.ravel().tolist()
-            self.sweeps = similarity.sweeps(model, x.shape[1], len(self._map), gradient)
+            metric = GCM(distance=model.distance, similarity=model.similarity, transform=model.transform)
+            self.sweeps = similarity.sweeps(metric, x.shape[1], len(self._map), gradient)
             lines = symbol_array((memory[2].shape[1] - 1, 1 + self.sweeps.n_slopes), True)
             self._sums = lines.ravel().tolist()
             ratios = (known(value, *zip(self._map, slopes, strict=False)) for value, *slopes in lines)

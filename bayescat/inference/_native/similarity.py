@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class Sweeps(NamedTuple):
     n_slopes: int
 
 
+@cache
 def sweeps(model: _Similarity, n_dims: int, n_entries: int, gradient: bool) -> Sweeps:
     """Generate the loops from the model's plain graph of one similarity.
 
