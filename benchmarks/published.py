@@ -1,5 +1,7 @@
 """Sections of the validation page that put our figures beside published or independent ones."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import reference_data
@@ -23,7 +25,7 @@ def nosofsky() -> Section:
     table = bc.fit_ml(reference_data.trials("nosofsky1989"), bc.GCM(similarity="gaussian")).table.loc[list(_NOSOFSKY)]
     ours = np.column_stack([table["c"] ** 2, table["w[angle]"], table["bias"]])
     published = np.array(list(_NOSOFSKY.values()))
-    columns = {}
+    columns: dict[str, object] = {}
     for k, name in enumerate(("c²", "w[angle]", "bias")):
         columns |= {f"{name}, published": [f"{value:.2f}" for value in published[:, k]], f"{name}, ours": ours[:, k]}
     text = f"""
@@ -40,15 +42,15 @@ cause is not in our fitting. We do not know whether it lies in the public copy o
 
 def kruschke() -> Section:
     """Kruschke (1993): a posterior"""
-    trials, options = reference_data.trials("kruschke1993"), {"distance": "cityblock", "fixed": {"bias": 0.5}}
+    trials, model = reference_data.trials("kruschke1993"), partial(bc.GCM, distance="cityblock", fixed={"bias": 0.5})
     priors = {"c": bc.Prior("Uniform", lower=0, upper=5), "w": bc.Prior("Uniform", lower=0, upper=1)}
-    pooled = bc.fit(trials, bc.GCM(**options, priors=priors), "complete", seed=1, progress=False)
+    pooled = bc.fit(trials, model(priors=priors), "complete", seed=1, progress=False)
     ours = pooled.summary().loc[["c_group", "w_group[x1]"]].set_axis(pd.Index(["c", "w[x1]"], name="Parameter"))
     grid = pd.DataFrame({"mean": [0.980, 0.584], "sd": [0.040, 0.029]}, ours.index)
     error = ours["sd"] / np.sqrt(ours["ess_bulk"])
     table = {"Mean, grid": grid["mean"], "Mean, ours": ours["mean"], "Monte Carlo error": error}
     table |= {"sd, grid": grid["sd"], "sd, ours": ours["sd"]}
-    hierarchical = bc.fit(trials, bc.GCM(**options), seed=1, progress=False)
+    hierarchical = bc.fit(trials, model(), seed=1, progress=False)
     text = f"""
 The city-block GCM with all 40 subjects pooled, no bias, c uniform from 0 to 5 and w from 0 to 1, beside an independent
 integration on a grid. {verdict(pooled)}

@@ -134,8 +134,8 @@ def estimated(name: str, model: str) -> dict[str, Any]:
 
 
 def compare(name: str, draws: str = "1000", calls: str = "2") -> dict[str, Any]:
-    trials, length = data(name), {"draws": int(draws), "tune": min(int(draws), 300)}
-    runs = [timed(lambda: bc.compare(trials, **length, **QUIET)) for _ in range(int(calls))]
+    trials, settings = data(name), QUIET | {"draws": int(draws), "tune": min(int(draws), 300)}
+    runs = [timed(lambda: bc.compare(trials, **settings)) for _ in range(int(calls))]
     table = runs[-1][1].table
     finished = {"models": int(table["elpd_loo"].notna().sum()), "converged": int(table["converged"].sum())}
     return {"cold": runs[0][0], "warm": runs[-1][0], **finished}

@@ -30,6 +30,16 @@ def test_the_reports_pages_specification_is_valid():
     assert bc.read_spec("spec.toml").models["attentive"].priors["gamma"].arguments == {"lower": 0, "upper": 10}
 
 
+def test_the_reports_page(unsampled):
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
+        assert len(run_examples("docs/reports.md")["analysis"].contrasts)
+    assert Path("results/report.html").exists()
+
+
+def test_the_speed_page():
+    assert run_examples("docs/speed.md")["fit"].settings["approximation"]["used"]
+
+
 def test_the_groups_page():
     change = run_examples("docs/groups.md")["fit"].contrast("block", 3, 1).loc["noise"]
     assert change["lower"] < 0 < change["upper"]  # the simulated subjects do not change

@@ -81,9 +81,7 @@ def diagnose(posterior: xr.Dataset, stats: xr.Dataset, skip: Collection[str]) ->
     arrays = [value.to_numpy().reshape(*leading, -1) for name, value in posterior.items() if name not in skip]
     draws = np.concatenate([np.empty((*leading, 0)), *arrays], axis=2)
     divergences = int(stats["diverging"].sum())
-    if not draws.size:
-        return Diagnostics(
-            1.0, float(max(np.prod(leading), MIN_ESS)), divergences
-        )  # nothing is sampled, so it is exact
+    if not draws.size:  # nothing is sampled, so it is exact
+        return Diagnostics(1.0, float(max(leading[0] * leading[1], MIN_ESS)), divergences)
     r_hat, ess = (np.fmax.reduce(sign * mixing(draws, method)) for sign, method in ((1, "r_hat"), (-1, "bulk")))
     return Diagnostics(float(r_hat), float(-ess), divergences)
