@@ -208,7 +208,9 @@ class Trials:
         return self._dropped.copy()
 
     def select(self, rows: Any) -> "Trials":
-        """Return the trials where a Boolean mask over `frame` is true. The labels stay the same.
+        """Return the trials where a Boolean mask over `frame` is true.
+
+        The labels stay the same, and `dropped` keeps every invalid row of the subjects who remain.
 
         Examples
         --------
@@ -220,9 +222,19 @@ class Trials:
         mask = np.asarray(rows)
         if mask.dtype != bool or mask.shape != (len(self._frame),):
             raise DataError(f"select needs one True or False for each of the {len(self._frame)} rows.")
+        if isinstance(rows, pd.Series) and not rows.index.equals(self._frame.index):
+            raise DataError(
+                "The mask's index is not that of .frame, so its rows may be in another order. "
+                "Make it from trials.frame without sorting, or pass its .to_numpy() if the order is the same."
+            )
         if not mask.any():
             raise DataError("The selection has no rows.")
-        return self._like(self._frame[mask], self.counts[mask])
+        dropped = self._dropped
+        if self._subject is not None and len(dropped):
+            remaining = [self.subjects[i] for i in np.unique(self.subject_index[mask])]
+            ids = _columns.cleaned(dropped[self._subject], _columns.identifier)
+            dropped = dropped[_columns.positions(ids, remaining) >= 0]
+        return self._like(self._frame[mask], self.counts[mask], dropped)
 
     def standardise(self) -> "Trials":
         """Return the trials with each dimension as z-scores over all rows. Estimates are then in those units.
@@ -250,7 +262,7 @@ class Trials:
         index = _columns.positions(values, levels)
         if (index < 0).any():
             raise DataError(f"Column {by!r} is blank in {_columns.name_rows(column, index < 0)}. Fill it in.")
-        return {level: self.select(index == position) for position, level in enumerate(levels)}
+        return {level: self._like(self._frame[index == i], self.counts[index == i]) for i, level in enumerate(levels)}
 
     @property
     def _from_counts(self) -> bool:

@@ -74,7 +74,7 @@ class _Exemplars(_Similarity):
 class GCM(_Exemplars):
     """Nosofsky's generalized context model (Maddox & Ashby, 1993, eqs. 6-9).
 
-    The distance to an exemplar e is d = c (sum_k w_k |x_k - e_k|^r)^(1/r), and P(J) is proportional to the
+    The distance to an exemplar e is d = c (sum_k w_k abs(x_k - e_k)^r)^(1/r), and P(J) is proportional to the
     bias for J times the summed similarity to J's exemplars. It reports `c`, `w` and `bias`. With Gaussian
     similarity, papers that write exp(-c d^2) give the square of this `c`.
 

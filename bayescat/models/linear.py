@@ -38,7 +38,7 @@ def noise_parameter(trials: Trials, name: str = "noise", closed: bool = False) -
 
 
 class GLC(_Bound):
-    """The general linear classifier of Maddox & Ashby (1993): P(A) = Phi(-(a.x + intercept) / noise), |a| = 1.
+    """The general linear classifier of Maddox & Ashby (1993): P(A) = Phi(-(a.x + intercept) / noise), with unit a.
 
     A is the first category in sorted order. It reports `a`, `intercept`, `noise`, the signed `distance` of
     the mean stimulus from the bound and, in two dimensions, the bound's `angle`: its direction in degrees,

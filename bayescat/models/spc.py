@@ -16,7 +16,7 @@ from bayescat.models.parameter import Parameter, Quantity
 class SPC(Model):
     """The striatal pattern classifier (Ashby & Waldron, 1999): respond with the category of the nearest unit.
 
-    Each unit's activation is -|x - unit|^2 / (2 noise^2) plus Gumbel noise, so P(J) is the softmax of the
+    Each unit's activation is -(distance to x)^2 / (2 noise^2) plus Gumbel noise, so P(J) is the softmax of the
     activations, for any number of categories. With two it has the GLC's bound, with a logistic curve across it.
 
     Differences of activation are linear in x. It reports them as each category's `gain` and `intercept`, which

@@ -130,3 +130,16 @@ def test_standardising_gives_z_scores():
     assert trials.frame["x"].tolist() == trials.stimuli.ravel().tolist()
     with pytest.raises(bc.DataError, match="'x' has one value"):
         bc.Trials(table(x=1), ["x"]).standardise()
+
+
+def test_a_mask_in_another_order_is_refused():
+    trials = bc.example_trials()
+    with pytest.raises(bc.DataError, match="another order"):
+        trials.select(trials.frame.sort_values("x")["block"] == 1)
+
+
+def test_a_selection_keeps_the_dropped_rows_of_its_subjects():
+    columns = {"subject": [1, 1, 1, 2, 2], "x": [1, 2, 3, 4, 5], "category": list("ABABA"), "response": list("AB?B?")}
+    with pytest.warns(bc.DroppedRowsWarning):
+        trials = bc.Trials(pd.DataFrame(columns), ["x"], drop_invalid=True)
+    assert trials.select(trials.frame["subject"] == 1).dropped["x"].tolist() == [3]
