@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import bayescat as bc
+from bayescat.errors import _choices
 from bayescat.report._folder import check_free
 
 _MODELS = ["glc", "gqc", "gcm", "dem"]
@@ -95,6 +96,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--keys", nargs="+", metavar="KEY=LABEL", help="what each response key means")
     data.add_argument("--counts", nargs="+", metavar="LABEL=COLUMN", help="for one row per stimulus")
     data.add_argument("--drop-invalid", action="store_true", help="leave out blank and stray responses")
+    data.add_argument("--select", nargs="+", metavar="COLUMN=A,B", help="keep only the rows with these values")
     data.add_argument("--subject-pattern", metavar="REGEX", help="its first group is the subject in a file's name")
     data.add_argument("--sheet", nargs="+", metavar="NAME", help="the worksheets or MATLAB variables")
     data.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="needed only for numbers like 1,234")
@@ -132,12 +134,26 @@ def _read(arguments: argparse.Namespace) -> tuple[Any, Any]:
         options[name] = {key: value for key, _, value in pairs if key}
         if len(options[name]) < len(pairs):
             raise bc.BayescatError(f"--{name} takes distinct pairs such as 1=A 2=B, with no space around the sign.")
-    if "spec" in arguments:
-        spec = bc.read_spec(arguments.spec)
-        return spec.read_trials(arguments.files, **options), spec
-    if "dims" not in options:
+    if any("," in dim for dim in options.get("dims", ())) and len(options["dims"]) == 1:
+        print("warning: --dims takes names with spaces between them, as in --dims x y.", file=sys.stderr)
+    spec = bc.read_spec(arguments.spec) if "spec" in arguments else None
+    if spec is None and "dims" not in options:
         raise bc.BayescatError("Name the stimulus columns, as in --dims x y.")
-    return bc.read_trials(arguments.files, **options), None
+    trials = (bc.read_trials if spec is None else spec.read_trials)(arguments.files, **options)
+    for word in vars(arguments).get("select", ()):
+        trials = _selected(trials, word)
+    return trials, spec
+
+
+def _selected(trials: Any, word: str) -> Any:
+    from bayescat.data import _columns
+
+    name, _, values = word.partition("=")
+    cells = [str(cell) for cell in _columns.cleaned(_columns.require(trials.frame, name, "such"), _columns.identifier)]
+    wanted = {value.strip() for value in values.split(",")}
+    for value in sorted(wanted - set(cells)):
+        raise bc.BayescatError(f"--select: {name} is never {value!r}. {_choices(value, dict.fromkeys(cells))}")
+    return trials.select([cell in wanted for cell in cells])
 
 
 def _describe(arguments: argparse.Namespace) -> bool:

@@ -15,7 +15,7 @@ def report(result: affine.TransformPosterior, truths: dict[str, np.ndarray]) -> 
     print(*repr(result).splitlines()[:2], sep="\n")
     summary = result.summary(0.9)
     if not result.converged:
-        print(summary.nsmallest(3, "ess"))
+        print(summary.nsmallest(3, "ess_bulk"))
     for name, truth in truths.items():
         rows = summary.loc[name]
         if name.endswith("angle"):

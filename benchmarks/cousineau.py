@@ -13,7 +13,7 @@ from affine_simulated import CATEGORY, random_poses, wrapped
 from numpy.typing import ArrayLike
 
 from bayescat import affine
-from bayescat.plots.affine import plot_density
+from bayescat.plots.affine import density
 
 
 def heading(title: str) -> None:
@@ -87,7 +87,8 @@ def density_learning(path: Path, rng: np.random.Generator) -> None:
         for points in estimate.exemplars.swapaxes(0, 1):
             left.scatter(*points.T, s=6)
         left.set(aspect="equal", title=f"{count} simulated exemplars", xlabel="x", ylabel="y")
-        plot_density(estimate, ax=right).set_title("Kernel estimate")
+        density(estimate, axes=right)
+        right.set_title("Kernel estimate")
     figure.savefig(path, dpi=120)
     print(f"  saved to {path}")
 

@@ -27,6 +27,10 @@ def _data(_in_an_empty_folder):
         ("compare data.csv --dims x y --keys A B", 2, "pairs such as"),
         ("compare data.csv --dims x y --out data.csv", 2, "is a file"),
         ("describe . --dims x y --keys A=B B=A", 0, "71 responses from 2 subjects"),
+        ("describe data.csv --dims x y --select subject=s00 block=1,2", 0, "from 1 subject;"),
+        ("describe data.csv --dims x y --select block=9", 2, "block is never '9'"),
+        ("describe data.csv --dims x response", 2, "one role"),
+        ("describe data.csv --dims x,y", 2, "with spaces"),
         ("demo --figure nowhere/demo.png", 2, "folder that exists"),
     ],
 )

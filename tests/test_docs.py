@@ -78,7 +78,7 @@ def test_the_recovery_page():
 
 
 def test_the_affine_page():
-    assert list(run_examples("docs/affine.md")["learned"]) == ["kite", "box"]
+    assert list(run_examples("docs/affine.md")["learned"]) == ["box", "kite"]
 
 
 def test_the_readme():

@@ -90,7 +90,7 @@ class Category(ABC):
 
 def as_category(category: Any, name: str = "category") -> Category:
     if not isinstance(category, Category):
-        raise TypeError(f"{name} must be a GaussianCategory or a KernelCategory, not {type(category).__name__}")
+        raise BayescatError(f"{name} must be a GaussianCategory or a KernelCategory, not {type(category).__name__}")
     return category
 
 

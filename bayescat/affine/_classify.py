@@ -115,7 +115,7 @@ def _warn_if_rough(probability: Array, error: Array) -> None:
 
 def _log_bias(categories: Mapping[Any, Category], bias: Mapping[Any, float] | None) -> Array:
     if not isinstance(categories, Mapping):
-        raise TypeError(f"categories must map labels to categories, not be a {type(categories).__name__}")
+        raise BayescatError(f"categories must map labels to categories, not be a {type(categories).__name__}")
     if not categories:
         raise BayescatError("categories is empty")
     for label, category in categories.items():

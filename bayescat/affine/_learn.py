@@ -53,7 +53,7 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
         }
         names = ["sd", *(f"{axis}{point + 1}" for point in range(prototypes.shape[1]) for axis in "xy")]
         index = pd.MultiIndex.from_tuples([(a, b) for a in labels for b in names], names=["label", "parameter"])
-        self._diagnostics = pd.DataFrame(np.column_stack(diagnose(self._draws())), index, ["r_hat", "ess"])
+        self._diagnostics = pd.DataFrame(np.column_stack(diagnose(self._draws())), index, ["r_hat", "ess_bulk"])
 
     def _draws(self) -> Array:
         sd, prototype = (self.idata["posterior"][name].to_numpy() for name in ("sd", "prototype"))
@@ -73,7 +73,7 @@ class LearnedCategories(Sampled, Mapping[Any, GaussianCategory]):
             Indexed by ``label`` and ``parameter``.
 
             - ``mean``, ``sd``, ``median``, ``lower``, ``upper``: of the posterior, in the conventional pose.
-            - ``r_hat``, ``ess``, ``converged``: rank R-hat, bulk effective sample size, and the verdict.
+            - ``r_hat``, ``ess_bulk``, ``converged``: rank R-hat, bulk effective sample size, and the verdict.
         """
         return self._with_diagnostics([describe(self._draws(), prob)])
 

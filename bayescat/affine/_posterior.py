@@ -58,7 +58,7 @@ class TransformPosterior(Sampled):
             keys += [(name, label) for label in idata["posterior"].indexes[self._dim(name)]]
             checks.append(np.column_stack(diagnose(draws)))
         index = pd.MultiIndex.from_tuples(keys, names=["parameter", "of"])
-        self._diagnostics = pd.DataFrame(np.concatenate(checks), index=index, columns=["r_hat", "ess"])
+        self._diagnostics = pd.DataFrame(np.concatenate(checks), index=index, columns=["r_hat", "ess_bulk"])
 
     @staticmethod
     def _dim(name: str) -> str:
@@ -92,7 +92,7 @@ class TransformPosterior(Sampled):
             - ``lower``, ``upper``: the interval. Angles are measured about their circular mean, so an
               interval that spans the half turn runs past pi or -pi.
             - ``modes``: the shape's number of peaks. Above 1 these statistics mislead: read `modes`.
-            - ``r_hat``, ``ess``, ``converged``: rank R-hat, bulk effective sample size, and the verdict.
+            - ``r_hat``, ``ess_bulk``, ``converged``: rank R-hat, bulk effective sample size, and the verdict.
         """
         peaks = np.bincount(self.modes["shape"], minlength=self.idata["posterior"].sizes["shape"])
         parts = []
@@ -103,7 +103,7 @@ class TransformPosterior(Sampled):
 
     def _title(self) -> str:
         count = self.idata["posterior"].sizes["shape"]
-        return f"Posterior over the {self._family.name} transform of {count} shape(s), with 95% intervals"
+        return f"Posterior over the {self._family.name} transform of {count} shape(s): radians, 95% intervals"
 
 
 def posterior(

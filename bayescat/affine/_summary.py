@@ -64,7 +64,7 @@ class Sampled(Shown, ABC):
         return not self.divergences and bool(self._row_converged().all())
 
     def _row_converged(self) -> Array:
-        poor = (self._diagnostics["r_hat"] > MAX_R_HAT) | (self._diagnostics["ess"] < MIN_ESS)
+        poor = (self._diagnostics["r_hat"] > MAX_R_HAT) | (self._diagnostics["ess_bulk"] < MIN_ESS)
         return ~poor.to_numpy() & (self.divergences == 0)
 
     def _with_diagnostics(self, statistics: list[dict[str, Any]]) -> pd.DataFrame:
@@ -74,7 +74,7 @@ class Sampled(Shown, ABC):
     def _verdict(self) -> str:
         return (
             f"{'Converged' if self.converged else 'NOT CONVERGED'}: largest R-hat "
-            f"{self._diagnostics['r_hat'].max():.3f}, smallest ESS {self._diagnostics['ess'].min():.0f}"
+            f"{self._diagnostics['r_hat'].max():.3f}, smallest ESS {self._diagnostics['ess_bulk'].min():.0f}"
             + (f", {self.divergences} divergences" if self.divergences else "")
         )
 

@@ -141,11 +141,7 @@ def _contrasts(request: Mapping[str, Any], problems: Problems, by: str | None) -
             if level == baseline or variable in at:
                 raise ModelError("A contrast needs two different values of a variable that at does not hold.")
             for value in (level, baseline):
-                cells = _design.grid(problem.covariates, designs, held | {variable: value})
-                if text := [
-                    k for k in cells if isinstance(cells[k][0], str) and problem.covariates[k].dtype.kind != "O"
-                ]:
-                    raise ModelError(f"{text[0]!r} holds numbers, so write its values without quotation marks.")
+                _design.grid(problem.covariates, designs, held | {variable: value})  # it refuses an unknown value
             found.append((key, variable, level, baseline, held))
     return found
 

@@ -19,6 +19,8 @@ from bayescat.inference.posterior import Fit
 from bayescat.inference.sampling import check_settings, run
 
 _MAX_SE = 0.2  # of a subject's score after a refit
+# An outlier's k is often underestimated, since no draw is near the others' posterior. Their p_loo still shows it.
+_MAX_K, _MAX_P_LOO = 0.5, 1.0
 
 
 def check_target(target: Any, trials: Trials, pooling: str) -> None:
@@ -43,7 +45,8 @@ def subject_terms(fit: Fit, cores: int, progress: bool) -> pd.DataFrame:
         seen, fresh = subject.fitted()
         log_weights, k = smoothed(-seen)
         terms = {"elpd_loo": logsumexp(log_weights + seen), "lppd": logsumexp(fresh) - np.log(len(fresh))}
-        return subject, seen, terms | {"pareto_k": k, "pareto_k_bad": k > min(1 - 1 / np.log10(len(seen)), 0.7)}
+        bad = k > min(1 - 1 / np.log10(len(seen)), _MAX_K) or terms["lppd"] - terms["elpd_loo"] > _MAX_P_LOO
+        return subject, seen, terms | {"pareto_k": k, "pareto_k_bad": bad}
 
     with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
         found = [one(0), *pool.map(one, subjects[1:])]  # the first alone, since it may have to compile

@@ -143,7 +143,11 @@ class Comparison(Shown):
             for table in (self.ml[key].table, self.map[key].table):
                 for note, rows in table[~table["converged"]].groupby("note"):
                     flagged.setdefault((_listing(rows.index), str(note)), []).append(self._name(key))
-        notes = (f"WARNING: ML for {who} under {', '.join(names)}: {note}." for (who, note), names in flagged.items())
+        if not all(fit.converged for fit in self.fits.values()) and len(self.fits) > 1:
+            found.append("WARNING: the ranking, elpd_diff, dse and weight rest on a fit that did not converge.")
+        notes = (
+            f"WARNING: ML or MAP for {who} under {', '.join(names)}: {note}." for (who, note), names in flagged.items()
+        )
         return [*found, *notes]
 
     def _name(self, key: Any) -> str:

@@ -36,6 +36,8 @@ _OUT_OF_REACH = 15.0  # a log Bayes factor that no Monte Carlo error could close
 class Strategies(Shown):
     """The result of `strategies`. With `by`, its level is in every table's index too.
 
+    The group's tables and `families` have ``converged`` as well, which is true if every subject's is.
+
     Attributes
     ----------
     table : pandas.DataFrame
@@ -78,6 +80,7 @@ class Strategies(Shown):
     switches: pd.DataFrame | None
     threshold: float
     seed: int
+    _checksum: int  # of the trials
 
     @property
     def _warning(self) -> str:
@@ -128,7 +131,8 @@ def strategies(
     models : sequence or mapping
         As for `compare`. They are equally probable beforehand, unless there are families.
     by : str, optional
-        A column, such as a block, whose levels are analysed as separate data sets.
+        A column, such as a block, whose levels are analysed as separate data sets. Numbers are taken in rising
+        order, a categorical in its own, and text in order of appearance.
     condition : str, optional
         A column that divides the subjects into groups, whose frequencies are compared.
     families : mapping, optional
@@ -191,17 +195,23 @@ def strategies(
     def by_level(tables: Mapping[Any, pd.DataFrame]) -> pd.DataFrame:
         return tables[None] if by is None else pd.concat(tables, names=[by])
 
+    table = by_subject({level: _labels(each, members, threshold, bool(families)) for level, each in found.items()})
+    settled = bool(table["converged"].all())
+    derived = {
+        "families": by_subject({level: _shares(each) for level, each in scores.items()}) if families else None,
+        "group": by_level({level: each[0] for level, each in groups.items()}),
+        "differences": None if conditions is None else by_level({level: each[1] for level, each in groups.items()}),
+        "switches": _frequencies.switches(scores, rng) if by is not None else None,
+    }
     result = Strategies(
-        by_subject({level: _labels(each, members, threshold, bool(families)) for level, each in found.items()}),
-        by_subject({level: pd.concat(each, names=["model"]).swaplevel() for level, each in found.items()}),
-        by_subject({level: _shares(each) for level, each in scores.items()}) if families else None,
-        by_level({level: each[0] for level, each in groups.items()}),
-        None if conditions is None else by_level({level: each[1] for level, each in groups.items()}),
-        _frequencies.switches(scores, rng) if by is not None else None,
-        threshold,
-        seed,
+        table=table,
+        evidence=by_subject({level: pd.concat(each, names=["model"]).swaplevel() for level, each in found.items()}),
+        **{name: None if each is None else each.assign(converged=settled) for name, each in derived.items()},
+        threshold=threshold,
+        seed=seed,
+        _checksum=trials._checksum,
     )
-    if not result.table["converged"].all():
+    if not settled:
         warnings.warn(result._warning, ConvergenceWarning, stacklevel=2)
     return result
 
@@ -229,7 +239,7 @@ def _members(families: Mapping[str, Sequence[str]], names: Sequence[str]) -> dic
             raise ModelError(f"{name!r} is in two families.")
     others = [name for name in names if name not in listed]
     for family, each in members.items():
-        if not each or family in (*others, "undecided"):
+        if not each or family in (*others, "undecided", "converged"):
             raise ModelError(f"The family {family!r} needs at least one model, and a name of its own.")
     if len(members) + len(others) < 2:
         raise ModelError("Every model is in one family, so there is nothing to choose between.")

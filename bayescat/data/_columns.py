@@ -14,6 +14,21 @@ from bayescat.errors import DataError, _choices, _listing
 # How spreadsheets, R and MATLAB write an empty cell.
 BLANKS = frozenset({"", "NA", "N/A", "#N/A", "n/a", "NaN", "nan"})
 _NUMBER = re.compile(r"[+-]?\d+(\.\d*([eE][+-]?\d{1,2})?)?")
+# The usual names of each role: in lower case, without spaces or punctuation.
+USUAL = {
+    "subject": [
+        stem + end for stem in ("subject", "subj", "sub", "participant") for end in ("", "id", "nr", "no", "num")
+    ],
+    "category": ["category", "cat"],
+    "response": ["response", "resp", "rsp"],
+}
+# A column with such a name might tell people apart, but is not taken to without being named.
+PERSONAL = re.compile(r"subj|particip|observer|person|worker|prolific|^(id|[ps]id|pp|ppt|sbj|user|name)(\b|_)", re.I)
+
+
+def squashed(name: Hashable) -> str:
+    """Spell a column's name as `USUAL` does."""
+    return re.sub(r"[\s_.-]", "", str(name).casefold())
 
 
 def name_rows(frame: pd.DataFrame | pd.Series, faulty: Any) -> str:

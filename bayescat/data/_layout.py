@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bayescat.data import _columns
 from bayescat.data._cells import NUMBER
 from bayescat.data._files import Grid, grids
 from bayescat.errors import DataError, _choices, _listing
@@ -24,7 +25,7 @@ class Wanted:
     def among(self, header: Sequence[str]) -> list[int]:
         """Return the position of each candidate."""
         if self.usual:
-            return [i for i, cell in enumerate(header) if re.sub(r"[\s_.-]", "", cell.casefold()) in self.usual]
+            return [i for i, cell in enumerate(header) if _columns.squashed(cell) in self.usual]
         name = unicodedata.normalize("NFC", self.name).strip()
         exact = [i for i, cell in enumerate(header) if cell == name]
         return exact or [i for i, cell in enumerate(header) if cell.casefold() == name.casefold()]

@@ -15,23 +15,12 @@ from bayescat.data._layout import Table, Wanted
 from bayescat.data.trials import Trials
 from bayescat.errors import DataError, _choices, _listing
 
-# In lower case, without spaces or punctuation.
-_USUAL = {
-    "subject": [
-        stem + end for stem in ("subject", "subj", "sub", "participant") for end in ("", "id", "nr", "no", "num")
-    ],
-    "category": ["category", "cat"],
-    "response": ["response", "resp", "rsp"],
-}
-# A column with such a name might tell people apart, but is not taken to without being named.
-_PERSONAL = re.compile(r"subj|particip|observer|person|worker|prolific|^(id|[ps]id|pp|ppt|sbj|user|name)(\b|_)", re.I)
-
 
 class _Usual(str):
     """A role's default, which stands for all its usual names. The same word from the user means just that column."""
 
 
-_SUBJECT, _CATEGORY, _RESPONSE = map(_Usual, _USUAL)
+_SUBJECT, _CATEGORY, _RESPONSE = map(_Usual, _columns.USUAL)
 
 
 def read_trials(
@@ -90,7 +79,7 @@ def read_trials(
         raise DataError("counts maps each label to its column, and does not go with keys, labels or drop_invalid.")
     given = {"subject": subject, "category": category, "response": None if counts else response}
     roles = {
-        role: Wanted(role, str(name), _USUAL[role] if isinstance(name, _Usual) else ())
+        role: Wanted(role, str(name), _columns.USUAL[role] if isinstance(name, _Usual) else ())
         for role, name in given.items()
         if name is not None
     }
@@ -185,6 +174,8 @@ def _frame(
                 f"{' and '.join(repr(written[i]) for i in found)}. Name one with {wanted.role}= (--{wanted.role})."
             )
         if not found and wanted.role not in ("subject", "category"):
+            if wanted.among(written):
+                raise DataError(f"Column {wanted.name!r} is among the dims or counts. Each column can have one role.")
             raise DataError(f"There is no column {wanted.name!r} in {table}. {_choices(wanted.name, written)}")
         for i in found:
             header[i] = names.setdefault(wanted.role, written[i].lower()) if wanted.usual else wanted.name
@@ -218,7 +209,7 @@ def _check_copies(tables: Sequence[Table], joined: pd.DataFrame) -> None:
 def _subjects_by_name(tables: Sequence[Table], frames: Sequence[pd.DataFrame], pattern: str | None) -> list[str]:
     for table, frame in zip(tables, frames, strict=True) if pattern is None else ():
         for name in frame:
-            if _PERSONAL.search(name) and 1 < frame[name].nunique() <= len(frame) / 2:
+            if _columns.PERSONAL.search(name) and 1 < frame[name].nunique() <= len(frame) / 2:
                 raise DataError(
                     f"{table} has no subject column, but {name!r} might be one. Name it with subject= (--subject), "
                     "or take subjects from the file names with subject_pattern='(.*)' (--subject-pattern)."

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from html import escape
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -66,6 +67,7 @@ class Trials:
     category_index: np.ndarray
     _frame: pd.DataFrame
     _dropped: pd.DataFrame
+    _standardised: bool
     _subject: str | None
     _category: str | None
     _response: str | tuple[str, ...]  # one column of labels, or a column of counts per label
@@ -163,6 +165,7 @@ class Trials:
         labels: tuple[Any, ...],
         counts: np.ndarray,
         dropped: pd.DataFrame,
+        standardised: bool = False,
     ) -> None:
         dims = (dims,) if isinstance(dims, str) else tuple(dims)
         if not dims:
@@ -192,6 +195,7 @@ class Trials:
             category_index=category_index,
             _frame=frame.reset_index(drop=True).copy(),
             _dropped=dropped.copy(),
+            _standardised=standardised,
             _subject=subject,
             _category=category,
             _response=response,
@@ -249,16 +253,23 @@ class Trials:
             raise DataError(f"{_listing(map(repr, constant))} has one value, so it cannot be standardised.")
         scores = (self.stimuli - self.stimuli.mean(axis=0)) / self.stimuli.std(axis=0)
         frame = self._frame.assign(**dict(zip(self.dims, scores.T, strict=True)))
-        return self._like(frame, self.counts, self._dropped)
+        return self._like(frame, self.counts, self._dropped, standardised=True)
 
-    def _like(self, frame: pd.DataFrame, counts: np.ndarray, dropped: pd.DataFrame | None = None) -> "Trials":
+    def _like(
+        self, frame: pd.DataFrame, counts: np.ndarray, dropped: pd.DataFrame | None = None, standardised: bool = False
+    ) -> "Trials":
         roles = (self.dims, self._subject, self._category, self._response, self.labels)
-        return Trials._assemble(frame, *roles, counts, self._frame.iloc[:0] if dropped is None else dropped)
+        dropped = self._frame.iloc[:0] if dropped is None else dropped
+        return Trials._assemble(frame, *roles, counts, dropped, standardised or self._standardised)
 
     def _split(self, by: str) -> dict[Any, "Trials"]:
+        """Numbers are sorted, a categorical keeps its order, and text is in the order of first appearance."""
         column = _columns.require(self._frame, by, "grouping")
         values = _columns.cleaned(column, _columns.identifier)
-        levels = _columns.in_order(values)
+        ordered = column.sort_values() if isinstance(column.dtype, pd.CategoricalDtype) else column
+        levels = tuple(v for v in dict.fromkeys(_columns.cleaned(ordered, _columns.identifier)) if v is not None)
+        if ordered is column and not any(isinstance(level, str) for level in levels):
+            levels = _columns.in_order(levels)
         index = _columns.positions(values, levels)
         if (index < 0).any():
             raise DataError(f"Column {by!r} is blank in {_columns.name_rows(column, index < 0)}. Fill it in.")
@@ -267,6 +278,10 @@ class Trials:
     @property
     def _from_counts(self) -> bool:
         return not isinstance(self._response, str)
+
+    @property
+    def _checksum(self) -> int:
+        return crc32(b"".join(array.tobytes() for array in (self.subject_index, self.category_index, self.counts)))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError("Trials are read-only. Change a copy of .frame and make new Trials from it.")

@@ -146,6 +146,8 @@ def grid(frame: pd.DataFrame, designs: Iterable[Design], given: Mapping[str, Any
         many = column.nunique() > _MAX_LEVELS and name not in factors
         quartiles = column.quantile([0.25, 0.5, 0.75], interpolation="nearest") if many else None
         levels = (quartiles if many else column).drop_duplicates().sort_values().tolist()  # type: ignore[union-attr]
+        if isinstance(given.get(name), str) and pd.api.types.is_numeric_dtype(column):
+            raise ModelError(f"{name!r} holds numbers, so write its values without quotation marks.")
         if name in given and name in factors and given[name] not in column.tolist():
             raise ModelError(f"{name!r} has no level {given[name]!r}. {_choices(given[name], levels)}")
         values[name] = [given[name]] if name in given else levels

@@ -279,6 +279,16 @@ class Problem:
             table[name] = column.iloc[np.tile(np.arange(n_occasions), n_subjects)].reset_index(drop=True)
         return table, subject
 
+    def estimable(self, cells: pd.DataFrame, subject: np.ndarray) -> np.ndarray:
+        """Say whether each subject's own trials determine their parameters in these cells."""
+        known = np.ones(len(cells), dtype=bool)
+        for terms in (block.design.within for block in self.blocks if not block.shared and block.design.within.names):
+            met, asked = (np.column_stack([np.ones(len(t)), terms(t) / terms.widths]) for t in (self.cells, cells))
+            for s in np.unique(subject):
+                own, rows = met[self.cell_subject == s], asked[subject == s]
+                known[subject == s] &= np.isclose(rows @ np.linalg.pinv(own, 1e-10) @ own, rows, atol=1e-6).all(axis=1)
+        return known
+
 
 def static_shape(array: np.ndarray, rows: bool = False) -> tuple[int | None, ...]:
     """The shape that a graph may rely on: all but the first axis, which varies between data sets."""

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sys
 import uuid
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +42,9 @@ def write(path: str | os.PathLike[str], kind: str, tree: xr.DataTree, record: Ma
         for node in tree.subtree
     }
     # HDF5 writes to memory, because after a write that a full disk cut short it crashes the process on exit.
-    content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
+    # While a Dask client is open, xarray would ask its cluster for a lock on that memory, and fail.
+    with sys.modules["dask"].config.set(scheduler="synchronous") if "dask" in sys.modules else nullcontext():
+        content = tree.to_netcdf(engine="h5netcdf", encoding=encoding)
     temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with temporary.open("wb") as file:
@@ -88,6 +92,7 @@ def trials_to_json(trials: Trials) -> dict[str, Any]:
         "response": trials._response,
         "labels": trials.labels,
         "counts": trials.counts.tolist(),
+        "standardised": trials._standardised,
     }
 
 
@@ -96,7 +101,7 @@ def trials_from_json(record: Mapping[str, Any]) -> Trials:
     response = record["response"] if isinstance(record["response"], str) else tuple(record["response"])
     roles = record["dims"], record["subject"], record["category"], response, tuple(record["labels"])
     frame, dropped = frame_from_json(record["frame"]), frame_from_json(record["dropped"])
-    return Trials._assemble(frame, *roles, np.array(record["counts"], dtype=np.int64), dropped)
+    return Trials._assemble(frame, *roles, np.array(record["counts"], dtype=np.int64), dropped, record["standardised"])
 
 
 def frame_to_json(frame: pd.DataFrame) -> dict[str, Any]:

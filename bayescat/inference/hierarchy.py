@@ -51,7 +51,7 @@ def build(
     --------
     >>> import bayescat as bc
     >>> model = bc.build(bc.example_trials(), "dem")
-    >>> model.named_vars_to_dims["w"]
+    >>> tuple(model.named_vars_to_dims["w"])
     ('subject', 'dim')
     """
     check_backend(backend)

@@ -42,6 +42,7 @@ class PointFit(Shown):
           Lower is better. Both can be summed over subjects.
         - ``converged``: false if the optimiser did not settle, or if no finite estimate exists.
         - the model's quantities, in the units of the stimuli; ``alternative``, if it has several.
+          They are blank at a formula's level that the subject never met.
         - ``n``: the number of responses.
         - ``note``: why a fit did not converge, and which parameters ran to the end of their range.
     model : Model
@@ -257,11 +258,17 @@ def _estimates(space: Space, optima: list[Optimum]) -> dict[str, Any]:
     points = np.array([best.point for best in optima])[subject]
     coordinates = space.origin + np.einsum("cpu,cu->cp", space.matrix(cells), points)
     quantities = problem.report(coordinates, subject, (len(optima), len(problem.occasions)))
-    return quantity_columns(problem, quantities, [best.alternative for best in optima])
+    known = problem.estimable(cells, subject).reshape(len(optima), -1)
+    return quantity_columns(problem, quantities, [best.alternative for best in optima], known)
 
 
-def quantity_columns(problem: Problem, quantities: Sequence[Quantity], chosen: Sequence[int]) -> dict[str, Any]:
-    """Lay out quantities of shape (subjects, occasions, ...) and each subject's alternative as a table's columns."""
+def quantity_columns(
+    problem: Problem, quantities: Sequence[Quantity], chosen: Sequence[int], known: np.ndarray | bool = True
+) -> dict[str, Any]:
+    """Lay out quantities of shape (subjects, occasions, ...) and each subject's alternative as a table's columns.
+
+    A quantity that depends on the occasion is blank where `known` is false.
+    """
     occasions = [f" ({text})" if text else "" for text in describe(problem.occasions) or [""]]
     columns: dict[str, Any] = {"alternative": [problem.alternatives[a] for a in chosen]} if problem.alternatives else {}
     for quantity in quantities:
@@ -271,6 +278,7 @@ def quantity_columns(problem: Problem, quantities: Sequence[Quantity], chosen: S
             values = np.where(np.asarray(quantity.used)[list(chosen)][:, None, :], values, np.nan)
         for e, label in enumerate(labels):
             varies = not np.allclose(values[:, :1, e], values[:, :, e], rtol=1e-12, atol=0, equal_nan=True)
+            shown = np.where(known, values[:, :, e], np.nan) if varies else values[:, :, e]
             for o, occasion in enumerate(occasions if varies else [""]):
-                columns[f"{quantity.name}{label}{occasion}"] = values[:, o, e]
+                columns[f"{quantity.name}{label}{occasion}"] = shown[:, o]
     return columns

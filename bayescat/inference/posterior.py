@@ -147,8 +147,8 @@ class Fit(Shown):
         """Return the difference in every quantity between two values of a formula's variable.
 
         It is the typical subject's value at `level` minus that at `baseline`, averaged with equal weights over
-        the other variables' levels. Without pooling it is the mean of the subjects' own differences.
-        Angles differ by the shorter way round.
+        the other variables' levels. Without pooling it is the mean of the subjects' own differences, among
+        those who met both values. Angles differ by the shorter way round.
 
         Parameters
         ----------
@@ -182,20 +182,25 @@ class Fit(Shown):
                 raise ModelError(f"No formula of this fit uses {name!r}. {_choices(name, problem.covariates)}")
         if variable in at or level == baseline:
             raise BayescatError("A contrast needs two different values of a variable that at= does not hold.")
-        sides = []
+        sides, known = [], []
         for value in (level, baseline):
             cells = _design.grid(problem.covariates, [block.design for block in problem.blocks], at | {variable: value})
             subject = None
             if self.pooling == "none":
                 subject = np.repeat(np.arange(len(self.trials.subjects)), len(cells))
                 cells = pd.concat([cells] * len(self.trials.subjects), ignore_index=True)
+            known.append(np.ones(len(cells), dtype=bool) if subject is None else problem.estimable(cells, subject))
             sides.append(
                 problem.report(self._posterior.coordinates(cells, subject), subject, (self._posterior.size, len(cells)))
             )
-        rows = {}
+        rows, both = {}, known[0] & known[1]
+        if not both.any():
+            raise ModelError(f"No subject has trials at both values of {variable!r}. Use pooling='partial'.")
         for one, other in zip(*sides, strict=True):
-            change = (one.value - other.value).reshape(*self._posterior.shape, one.value.shape[1], -1)
-            change = change if one.period is None else unwrap(change, one.period)
+            change = (one.value - other.value)[:, both]
+            if one.period is not None:  # about one centre for all cells, or 179 and -179 would average to 0
+                change = unwrap(change, one.period)
+            change = change.reshape(*self._posterior.shape, both.sum(), -1)
             labels = [f"[{label}]" for label in _elements(one.axis, self.trials)] or [""]
             for i, label in enumerate(labels):
                 if np.abs(change[..., i]).max() > 1e-10 * np.median(np.abs(one.value)):

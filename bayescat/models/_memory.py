@@ -10,6 +10,7 @@ import pandas as pd
 from bayescat.data import _columns
 from bayescat.data.trials import Trials
 from bayescat.errors import DataError, ModelError, _listing
+from bayescat.models._scale import unknown_units
 from bayescat.models.base import Model
 
 
@@ -56,6 +57,8 @@ class _Remembering(Model):
     def refusal(self, trials: Trials) -> str | None:
         if self.memory == "past" and trials._from_counts:
             return "memory='past' needs the order of trials, which counts do not have"
+        if isinstance(self.memory, Mapping) and trials._standardised:
+            return unknown_units("the table of exemplars")
         seen = stored_sizes(trials, self.memory) > 0
         if not seen.any():
             return "it needs labelled stimuli. Give a category column, or a table of exemplars as memory="
@@ -103,7 +106,7 @@ def _stored(trials: Trials, memory: Any) -> tuple[np.ndarray, np.ndarray, np.nda
     table = pd.DataFrame({name: list(cells) for name, cells in memory.items()})
     try:
         stimuli = np.column_stack([_columns.numbers(_columns.require(table, dim, "stimulus")) for dim in trials.dims])
-        column = _columns.require(table, trials._category if trials._category in table else "category", "category")
+        column = _columns.require(table, _column(table, "category", trials._category) or "category", "category")
     except DataError as error:
         raise ModelError(f"In the table of exemplars: {error}") from None
     labels = [_columns.label(value) for value in column]
@@ -112,12 +115,29 @@ def _stored(trials: Trials, memory: Any) -> tuple[np.ndarray, np.ndarray, np.nda
     if stray:
         raise ModelError(f"The table of exemplars has {_columns.tally(stray)}, but the labels are {trials.labels}.")
     n_subjects = len(trials.subjects)
-    for name in (trials._subject, "subject") if trials._subject else ():
-        if name in table:
-            subject = _columns.positions([_columns.identifier(value) for value in table[name]], trials.subjects)
-            return stimuli[subject >= 0], subject[subject >= 0], category[subject >= 0]
+    name = _column(table, "subject", trials._subject)
+    if name is not None and trials._subject is not None:
+        subject = _columns.positions([_columns.identifier(value) for value in table[name]], trials.subjects)
+        return stimuli[subject >= 0], subject[subject >= 0], category[subject >= 0]
+    for each in table:
+        if (each == name or _columns.PERSONAL.search(str(each))) and table[each].nunique() > 1:
+            raise ModelError(
+                f"Column {each!r} of the table of exemplars seems to tell people apart. Call it 'subject', here and "
+                "in the trials, or drop it to give everybody all the exemplars."
+            )
     return (
         np.tile(stimuli, (n_subjects, 1)),
         np.repeat(np.arange(n_subjects), len(table)),
         np.tile(category, n_subjects),
     )
+
+
+def _column(table: pd.DataFrame, role: str, given: str | None) -> str | None:
+    """Find a role's column by its name in the trials or else, as `read_trials` does, by its usual names."""
+    if given in table:
+        return given
+    names = [*_columns.USUAL[role], _columns.squashed(given or role)]
+    found = [name for name in table if _columns.squashed(name) in names]
+    if len(found) > 1:
+        raise ModelError(f"The table of exemplars has {len(found)} {role} columns: {_listing(found)}. Keep one.")
+    return found[0] if found else None

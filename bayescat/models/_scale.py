@@ -31,3 +31,10 @@ def constant_dimensions(trials: Trials) -> str | None:
     flat = np.ptp(trials.stimuli[trials.counts.sum(axis=1) > 0], axis=0) == 0
     names = [repr(dim) for dim, is_flat in zip(trials.dims, flat, strict=True) if is_flat]
     return f"dimension {_listing(names)} never varies. Leave it out of dims" if names else None
+
+
+def unknown_units(option: str) -> str:
+    """The reason why an option that holds coordinates does not go with `Trials.standardise`."""
+    return (
+        f"the trials were standardised and {option} may be in other units. Rescale both yourself, before making Trials"
+    )

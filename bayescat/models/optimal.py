@@ -71,6 +71,8 @@ class Optimal(_Bound):
         return len({each["cov"] for each in self.distributions.values()}) == 1
 
     def refusal(self, trials: Trials) -> str | None:
+        if self.distributions is not None and trials._standardised:
+            return _scale.unknown_units("distributions")
         reason = super().refusal(trials)
         for s, subject in enumerate(() if reason else trials.subjects):
             normals = self._normals(trials, s)

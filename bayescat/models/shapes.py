@@ -16,6 +16,10 @@ from bayescat.models.parameter import Parameter, Quantity
 _CHANGES = ("rotation", "scaling", "translation")
 
 
+def _axis(dim: str) -> str:
+    return "".join(filter(str.isalpha, dim))
+
+
 class ShapeDensity(_Remembering):
     """Each category is a normal density around the mean pattern in memory, with the pose integrated out.
 
@@ -29,7 +33,7 @@ class ShapeDensity(_Remembering):
     Parameters
     ----------
     memory
-        As for the `GCM`. For a test phase, pass the training trials as the table.
+        As for the `GCM`. For a test phase, pass a DataFrame of the training trials.
     fixed, shared, priors, formulas, lapse
         As for every `Model`.
 
@@ -45,6 +49,9 @@ class ShapeDensity(_Remembering):
     def refusal(self, trials: Trials) -> str | None:
         if len(trials.dims) % 2 or len(trials.dims) < 6:
             return f"it needs the x and y of at least three points, and there are {len(trials.dims)} dimensions"
+        first, second = (_axis(dim) for dim in trials.dims[:2])
+        if first == second and len({_axis(dim) for dim in trials.dims}) == 2:
+            return "its dims must be in the order x1, y1, x2, y2, ..., and these seem to list one axis after the other"
         return super().refusal(trials)
 
     def inputs(self, trials: Trials) -> Mapping[str, np.ndarray]:

@@ -50,7 +50,9 @@ class SPC(Model):
         if len(trials.labels) < len(trials.dims) + 2:
             return [slopes, Parameter("offsets", axis=contrasts, scale=1.25)]
         centre = Parameter("centre", axis="dim", typical=_scale.centre(trials), scale=_scale.spread(trials) / 2)
-        return [slopes, centre, Parameter("noise", "positive", typical=0.7 * _scale.size(trials), scale=0.5)]
+        # The slopes carry a subject's sensitivity. Left loose, their noise mimics a bias, which makes a second mode.
+        noise = Parameter("noise", "positive", typical=0.7 * _scale.size(trials), scale=0.5, spread=0.1)
+        return [slopes, centre, noise]
 
     def _coefficients(self, params: Tensors, data: Tensors) -> Tensors:
         """Each category's activation at the mean stimulus, and its gain per standard deviation of each dimension."""

@@ -30,7 +30,7 @@ class _Panel:
 
 
 def checks(
-    result: Checks, subjects: Sequence[Any] | None = None, axes: Any = None, *, only: Sequence[str] | None = None
+    result: Checks, *, subjects: Sequence[Any] | None = None, axes: Any = None, only: Sequence[str] | None = None
 ) -> Figure:
     """Draw each predictive check: observed proportions against the model's, and a map of residuals.
 
@@ -97,7 +97,7 @@ def checks(
     return sheet.finish()
 
 
-def p_values(result: Checks, axes: Any = None) -> Figure:
+def p_values(result: Checks, *, axes: Any = None) -> Figure:
     """Draw every check's p-value for the group and each subject, to show whom the model fails and how.
 
     Parameters

@@ -11,7 +11,7 @@ from bayescat.errors import BayescatError, _listing
 from bayescat.plots._style import COLOURS, Sheet, marker, name_rows
 
 
-def criteria(result: Comparison, axes: Any = None) -> Figure:
+def criteria(result: Comparison, *, axes: Any = None) -> Figure:
     """Draw how far each model is behind the best, by AIC and BIC and by LOO, on one scale.
 
     LOO's gap is -2 `elpd_diff`, and its bar reaches two standard errors of that gap each way. In a comparison

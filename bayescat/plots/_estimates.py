@@ -36,8 +36,8 @@ class _Panel:
 def estimates(
     result: Fit | Comparison,
     ml: PointFit | None = None,
-    axes: Any = None,
     *,
+    axes: Any = None,
     model: Any = None,
     quantities: Sequence[str] | None = None,
     prob: float = 0.95,

@@ -30,9 +30,9 @@ _OPTIMAL = "#B0B0B0"
 
 def bounds(
     result: Fitted | Trials,
+    *,
     subjects: Sequence[Any] | None = None,
     axes: Any = None,
-    *,
     models: Sequence[str] | None = None,
     optimal: bool | Design = True,
     draws: int | None = None,
@@ -111,10 +111,10 @@ def bounds(
 
 def disagreement(
     result: Comparison | Mapping[str, Fit | PointFit],
+    *,
     models: Sequence[str] | None = None,
     subjects: Sequence[Any] | None = None,
     axes: Any = None,
-    *,
     dims: Sequence[str] | None = None,
     at: Mapping[str, Any] | None = None,
 ) -> Figure:

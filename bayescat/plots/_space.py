@@ -18,7 +18,7 @@ from bayescat.inference.posterior import Fit
 from bayescat.plots._style import marker
 
 # By the number of dimensions shown: the grid's points on each, and the posterior draws that are averaged.
-_GRID, _DRAWS = {1: 120, 2: 41}, {1: 400, 2: 50}
+_GRID, _DRAWS = {1: 120, 2: 41}, {1: 400, 2: 200}
 _SLICE = 1 / 3
 
 

@@ -10,19 +10,21 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
-from bayescat.affine import Category, LearnedCategories, Transform, TransformPosterior, align, boundary
+from bayescat import affine
+from bayescat.affine import Category, LearnedCategories, Transform, TransformPosterior, align
 from bayescat.affine._arrays import wrap
 from bayescat.affine._categories import as_category
 from bayescat.affine._family import point_order
 from bayescat.errors import BayescatError
+from bayescat.plots._style import Sheet
 
-__all__ = ["plot_alignment", "plot_boundary", "plot_density", "plot_learned", "plot_posterior"]
+__all__ = ["alignment", "boundary", "density", "learned", "posterior"]
 
 _GRID = 120
 _MASSES = (0.95, 0.8, 0.5)
 
 
-def plot_density(category: Category, shapes: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
+def density(category: Category, shapes: ArrayLike | None = None, *, axes: Any = None) -> Figure:
     """Draw the regions that hold 50%, 80% and 95% of each point's density, and shapes over them.
 
     Parameters
@@ -30,17 +32,17 @@ def plot_density(category: Category, shapes: ArrayLike | None = None, *, ax: Axe
     category : GaussianCategory or KernelCategory
     shapes : array (n, points, 2) or (points, 2), optional
         Drawn as they stand. Each point has the colour of the density that it belongs to.
-    ax : Axes, optional
+    axes : Axes, optional
 
     Examples
     --------
-    >>> from bayescat import affine
+    >>> from bayescat import affine, plots
     >>> triangle = affine.GaussianCategory([[0, 4], [-3, -2], [3, -2]])
-    >>> ax = plot_density(triangle, triangle.sample(3, seed=1))
+    >>> figure = plots.affine.density(triangle, triangle.sample(3, seed=1))
     """
     as_category(category)
     drawn = np.empty((0, 0, 2)) if shapes is None else category._matching(shapes)
-    ax = _plane(ax)
+    ax, figure = _plane(axes)
     colours = [f"C{point % 10}" for point in range(category.n_points)]
     for point, colour in enumerate(colours):
         _fill_density(ax, category.marginal(point), colour)
@@ -52,10 +54,10 @@ def plot_density(category: Category, shapes: ArrayLike | None = None, *, ax: Axe
         edge, size = ("black", 30) if few else ("none", 6)
         x, y = drawn.reshape(-1, 2).T
         ax.scatter(x, y, c=colours * len(drawn), s=size, edgecolors=edge, zorder=3)
-    return ax
+    return figure
 
 
-def plot_alignment(
+def alignment(
     shape: ArrayLike, category: Category, transform: str = "similarity", *, correspondence: str = "order"
 ) -> Figure:
     """Draw one shape over its category's density, as observed and with its best transform undone.
@@ -64,14 +66,14 @@ def plot_alignment(
 
     Examples
     --------
-    >>> from bayescat import affine
+    >>> from bayescat import affine, plots
     >>> triangle = affine.GaussianCategory([[0, 4], [-3, -2], [3, -2]])
     >>> shape = affine.Transform(angle=2, scale=1.5, tx=4)(triangle.sample(1, seed=1))
-    >>> figure = plot_alignment(shape, triangle)
+    >>> figure = plots.affine.alignment(shape, triangle)
     """
     observed = as_category(category)._matching(shape)
     if len(observed) != 1:
-        raise BayescatError(f"plot_alignment draws one shape, not {len(observed)}")
+        raise BayescatError(f"alignment draws one shape, not {len(observed)}")
     best = align(observed, category, transform, correspondence=correspondence).iloc[0]
     if not np.isfinite(best["scale"]):
         raise BayescatError(f"this shape has no best transform of kind {transform!r} to draw")
@@ -82,32 +84,32 @@ def plot_alignment(
 
     figure, axes = plt.subplots(1, 2, figsize=(9, 5.4), sharex=True, sharey=True, layout="constrained")
     for ax, points, name in zip(axes, (observed, restored), ("As observed", "Aligned"), strict=True):
-        plot_density(category, points, ax=ax)
+        density(category, points, axes=ax)
         ax.set_title(f"{name}: log-likelihood {category.log_lik(points)[0]:.1f}")
     figure.suptitle(repr(pose), fontsize="medium")
     return figure
 
 
-def plot_boundary(
+def boundary(
     categories: Mapping[Any, Category],
     *,
     point: int | None = None,
     bias: Mapping[Any, float] | None = None,
     limits: ArrayLike | None = None,
-    ax: Axes | None = None,
-) -> Axes:
+    axes: Any = None,
+) -> Figure:
     """Draw the categories' densities and the equal-probability boundaries between them.
 
     The arguments are those of `bayescat.affine.boundary`.
 
     Examples
     --------
-    >>> from bayescat import affine
+    >>> from bayescat import affine, plots
     >>> pets = {"cat": affine.GaussianCategory([[0, 0]]), "dog": affine.GaussianCategory([[3, 1]], sd=2)}
-    >>> ax = plot_boundary(pets, bias={"cat": 1, "dog": 2})
+    >>> figure = plots.affine.boundary(pets, bias={"cat": 1, "dog": 2})
     """
-    curves = boundary(categories, point=point, bias=bias, limits=limits)
-    ax = _plane(ax)
+    curves = affine.boundary(categories, point=point, bias=bias, limits=limits)
+    ax, figure = _plane(axes)
     colours = [f"C{index % 10}" for index in range(len(categories))]
     for category, colour in zip(categories.values(), colours, strict=True):
         _fill_density(ax, category.marginal(point or 0), colour)
@@ -121,10 +123,10 @@ def plot_boundary(
     for text, label in zip(legend.get_texts(), categories, strict=True):
         text.set(text=str(label), parse_math=False)
     _flag(ax, categories)
-    return ax
+    return figure
 
 
-def plot_posterior(result: TransformPosterior, shape: int | None = None, *, group: Any = None) -> Figure:
+def posterior(result: TransformPosterior, shape: int | None = None, *, group: Any = None) -> Figure:
     """Draw the posterior of each free parameter of one transform, with the angle on a circle.
 
     Parameters
@@ -137,10 +139,10 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
 
     Examples
     --------
-    >>> from bayescat import affine
+    >>> from bayescat import affine, plots
     >>> square = affine.GaussianCategory([[3, 3], [-3, 3], [-3, -3], [3, -3]], sd=0.5)
     >>> result = affine.posterior(square.points, square, "rotation", correspondence="cyclic", seed=1, progress=False)
-    >>> figure = plot_posterior(result)
+    >>> figure = plots.affine.posterior(result)
     """
     if shape is not None and group is not None:
         raise BayescatError("give shape or group, not both")
@@ -159,10 +161,10 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
     for place, (name, values) in enumerate(draws.items(), start=1):
         ax = figure.add_subplot(rows, columns, place, polar=name == "angle")
         if name == "angle":
-            density, edges = np.histogram(wrap(values), bins=120, range=(-np.pi, np.pi), density=True)
-            ax.bar(edges[:-1], density, width=np.diff(edges), align="edge", bottom=0.5 * density.max())
+            height, edges = np.histogram(wrap(values), bins=120, range=(-np.pi, np.pi), density=True)
+            ax.bar(edges[:-1], height, width=np.diff(edges), align="edge", bottom=0.5 * height.max())
             ax.set_xticks(np.arange(4) * np.pi / 2, ["0", "π/2", "±π", "-π/2"])
-            ax.set(yticks=[], ylim=(0, 1.55 * density.max()))
+            ax.set(yticks=[], ylim=(0, 1.55 * height.max()))
         elif name == "reflection" and dim == "shape":
             ax.bar(["no", "yes"], [1 - values.mean(), values.mean()])
             ax.set(ylim=(0, 1), ylabel="probability")
@@ -175,36 +177,38 @@ def plot_posterior(result: TransformPosterior, shape: int | None = None, *, grou
     return figure
 
 
-def plot_learned(learned: LearnedCategories) -> Figure:
+def learned(result: LearnedCategories) -> Figure:
     """Draw each learned category's density, with posterior draws of its prototype as black dots.
 
     Examples
     --------
-    >>> from bayescat import affine
+    >>> from bayescat import affine, plots
     >>> kite = affine.GaussianCategory([[0, 6], [3, 2], [0, -8], [-3, 2]], sd=0.5)
-    >>> figure = plot_learned(affine.learn(kite.sample(30, seed=1), ["kite"] * 30))
+    >>> figure = plots.affine.learned(affine.learn(kite.sample(30, seed=1), ["kite"] * 30))
     """
-    columns = min(len(learned), 3)
-    rows = -(-len(learned) // columns)
+    columns = min(len(result), 3)
+    rows = -(-len(result) // columns)
     figure = plt.figure(figsize=(max(3.5 * columns, 5), 3.7 * rows), layout="constrained")
-    prototypes = learned.idata["posterior"]["prototype"].to_numpy()
+    prototypes = result.idata["posterior"]["prototype"].to_numpy()
     shown = prototypes[:, :: max(1, prototypes.shape[1] // 50)]
     first = None
-    for place, (label, category) in enumerate(learned.items()):
-        ax = plot_density(category, ax=figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first))
+    for place, (label, category) in enumerate(result.items()):
+        ax = figure.add_subplot(rows, columns, place + 1, sharex=first, sharey=first)
+        density(category, axes=ax)
         x, y = shown[:, :, place].reshape(-1, 2).T
         ax.scatter(x, y, s=2, color="black", alpha=0.3, linewidths=0)
         ax.set_title(str(label), parse_math=False)
-        _flag(ax, learned)
+        _flag(ax, result)
         first = first or ax
     return figure
 
 
-def _plane(ax: Axes | None) -> Axes:
-    ax = ax or plt.subplots(layout="constrained")[1]
+def _plane(axes: Any) -> tuple[Axes, Figure]:
+    sheet = Sheet(1, axes, (5.0, 3.6))
+    ax = sheet.panels[0]
     ax.set(aspect="equal", xlabel="x", ylabel="y")
     ax.use_sticky_edges = False
-    return ax
+    return ax, sheet.figure
 
 
 def _flag(ax: Axes, categories: Mapping[Any, Category]) -> None:

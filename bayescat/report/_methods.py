@@ -40,7 +40,7 @@ def paragraph(analysis: Analysis) -> str:
     sentences = [
         f"We analysed {len(trials):,} responses from {plural(len(trials.subjects), 'subject')}"
         + f", after leaving out {plural(dropped, 'trial')} with an invalid response" * bool(dropped),
-        "Each stimulus dimension was standardised over all trials" * analysis.spec.standardise,
+        "Each stimulus dimension was standardised over all trials" * trials._standardised,
         f"We fitted {plural(len(names), 'model')} ({', '.join(names)}) with bayescat {versions['bayescat']}"
         + f", separately at each level of {result.by}" * (result.by is not None),
         f"Each was fitted {', or '.join(dict.fromkeys(_POOLING[fit.pooling] for fit in fits))}",

@@ -83,7 +83,7 @@ def diagnostics(page: Page, result: Comparison) -> None:
 def parameters(page: Page, analysis: Analysis) -> None:
     result = analysis.comparison
     page.section("Parameters")
-    units = "z-scores of the stimuli" if analysis.spec.standardise else "the units of the stimuli"
+    units = "z-scores of the stimuli" if analysis.comparison.trials._standardised else "the units of the stimuli"
     page.add("text", f"Estimates are in {units}, and angles in degrees. lower and upper bound a 95% interval.")
     if analysis.contrasts is not None:
         note = "Each is a difference between two levels. p_positive is the probability that it is above zero."
@@ -122,7 +122,7 @@ def bounds(page: Page, result: Comparison) -> None:
             page.add("note", f"Drawn{where}: {drawn} {len(subjects)} subjects. bayescat.plots.bounds draws any.")
         for first in range(0, len(subjects[:_MOST_SUBJECTS]), _SUBJECTS_PER_FIGURE):
             with page.attempt(f"The figure of the bounds{where}"):
-                figure = bc.plots.bounds(fits, subjects[first : first + _SUBJECTS_PER_FIGURE])
+                figure = bc.plots.bounds(fits, subjects=subjects[first : first + _SUBJECTS_PER_FIGURE])
                 page.figure(f"bounds{where}", f"Responses and bounds{where}", figure)
 
 
@@ -168,7 +168,6 @@ def strategies(page: Page, analysis: Analysis) -> None:
         f"its probability is at least {result.threshold:g}. These probabilities depend on the priors, and charge a "
         "flexible model more than LOO does, so they can disagree with the comparison.",
     )
-    settled = bool(result.table["converged"].all())
     shares = "frequency is the share of the population, with a 95% interval; protected_exceedance is the probability "
     shares += "that it is the largest, allowing for all being equal."
     different = "probability is that of the conditions having different frequencies."
@@ -180,7 +179,6 @@ def strategies(page: Page, analysis: Analysis) -> None:
         ("strategy-families", "Each subject's probability of each family", result.families, []),
     ):
         if table is not None:
-            whole = table if "converged" in table else table.assign(converged=settled)
-            page.table(name, caption, whole, whole.drop(columns="converged").round(3), notes)
+            page.table(name, caption, table, table.drop(columns="converged").round(3), notes)
     with page.fold("Marginal likelihoods"):
         page.table("strategy-evidence", "Higher is better for log_marginal, and lower for bic", result.evidence)

@@ -66,7 +66,7 @@ def ranking(result: Comparison, where: str, keys: list[Any]) -> str:
     own = result.by_subject if result.by is None else result.by_subject.loc[keys[0][0]]
     gaps = own.xs(best, level="model")["elpd_diff"]
     if len(gaps) > 1:
-        text += f" It is the best for {(gaps == 0).sum()} of the {len(gaps)} subjects."
+        text += f" For {(gaps == 0).sum()} of the {len(gaps)} subjects, {best} is the best."
     if table[["aic", "bic"]].notna().all(axis=None):
         aic, bic = (table[column].astype(float).idxmin() for column in ("aic", "bic"))
         text += f" AIC and BIC prefer {aic}." if aic == bic else f" AIC prefers {aic}, and BIC {bic}."

@@ -54,8 +54,8 @@ def write_report(
     'report.html'
     """
     if isinstance(result, Comparison):
-        if strategies is not None and set(strategies.table.index.get_level_values(0)) != set(result.trials.subjects):
-            raise BayescatError("The strategies are not those of the comparison's subjects.")
+        if strategies is not None and strategies._checksum != result.trials._checksum:
+            raise BayescatError("The strategies are not those of the comparison's trials.")
         result = Analysis(describe(result.trials), result, strategies, None, Spec())
     elif not isinstance(result, Analysis) or strategies is not None:
         raise BayescatError("write_report needs the result of Spec.run, or that of compare and perhaps strategies.")

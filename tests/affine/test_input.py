@@ -46,7 +46,7 @@ def test_bad_categories(paper, entry):
         ENTRY_POINTS[entry](GOOD[:4], paper, "similarity")
     with pytest.raises(ValueError, match=r"category.*: the points are collinear"):
         ENTRY_POINTS[entry](GOOD, affine.GaussianCategory(SLOPE), "affine")
-    with pytest.raises(TypeError, match="must be a GaussianCategory or a KernelCategory, not ndarray"):
+    with pytest.raises(ValueError, match="must be a GaussianCategory or a KernelCategory, not ndarray"):
         ENTRY_POINTS[entry](GOOD, GOOD, "similarity")
 
 

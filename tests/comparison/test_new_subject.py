@@ -28,12 +28,13 @@ def left_out(terms, log_prior):
     return np.array([logsumexp(joint) - logsumexp(joint - own) for own in terms])
 
 
-def test_partial_pooling_matches_quadrature_also_for_an_outlier():
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_partial_pooling_matches_quadrature_also_for_an_outlier(seed):
     mu, sd = (each.ravel() for each in np.meshgrid(np.linspace(-3, 3, 91), np.arange(0.02, 4, 0.04)))
     z = np.linspace(-7, 7, 281)
     terms = [logsumexp(binomial(mu[:, None] + sd[:, None] * z, k) + norm.logpdf(z), axis=1) for k in FIRST]
     exact = left_out(np.array(terms) + np.log(z[1] - z[0]), norm.logpdf(mu, 0, 1.5) + halfnorm.logpdf(sd))
-    found = bc.loo(bc.fit(guessers(), "biased-guess", seed=1, progress=False), target="subject", progress=False)
+    found = bc.loo(bc.fit(guessers(), "biased-guess", seed=seed, progress=False), target="subject", progress=False)
     np.testing.assert_allclose(found.pointwise["elpd_loo"], exact, atol=0.15)
     assert found.pointwise["refitted"].tolist() == [False] * 6 + [True]
     assert found.pareto_k_bad == 0

@@ -143,3 +143,16 @@ def test_a_selection_keeps_the_dropped_rows_of_its_subjects():
     with pytest.warns(bc.DroppedRowsWarning):
         trials = bc.Trials(pd.DataFrame(columns), ["x"], drop_invalid=True)
     assert trials.select(trials.frame["subject"] == 1).dropped["x"].tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    ("stages", "order"),
+    [
+        ([10, 2, 3], [2, 3, 10]),
+        (["pre", "train", "post"], ["pre", "train", "post"]),
+        (pd.Categorical(["train", "post", "pre"], ["pre", "train", "post"]), ["pre", "train", "post"]),
+    ],
+)
+def test_the_levels_of_a_split_are_in_their_natural_order(stages, order):
+    frame = pd.DataFrame({"x": [1, 2, 3], "stage": stages, "response": list("ABA")})
+    assert list(bc.Trials(frame, ["x"], subject=None, category=None)._split("stage")) == order

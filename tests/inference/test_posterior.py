@@ -59,7 +59,7 @@ def test_a_seed_gives_one_result_on_any_number_of_cores_and_a_short_run_says_so_
     assert all("did not converge" in text for text in (repr(one), one._repr_html_(), repr(bc.loo(one))))
     with pytest.warns(bc.ConvergenceWarning):
         assert not one.summary()["converged"].any()
-    assert "NOT CONVERGED" in bc.plots.bounds(one, ["s00"]).legends[0].get_texts()[-1].get_text()
+    assert "NOT CONVERGED" in bc.plots.bounds(one, subjects=["s00"]).legends[0].get_texts()[-1].get_text()
 
 
 class TestAgainstGridIntegration:
@@ -157,3 +157,27 @@ def test_a_fit_loaded_in_a_new_process_gives_the_same_summary_and_loo(group):
     loaded = bc.load("fit.nc")
     assert (loaded.model, loaded.settings) == (group.model, group.settings)
     assert (loaded.settings["seed"], loaded.settings["versions"]["pymc"]) == (1, pm.__version__)
+
+
+def test_changes_of_angle_on_both_sides_of_a_half_turn_do_not_cancel():
+    frame = simulated.stimuli([200] * 4, seed=3).assign(group=lambda f: np.where(f["subject"] < "s02", "a", "b"))
+    early = simulated.respond(frame, "glc", simulated.line(45, 6))
+    late = simulated.respond(frame, "glc", lambda s: simulated.line(45 + (165 if s < "s02" else 195), 6))
+    trials = simulated.trials(early.where(frame["block"] == 1, late))
+    fit = bc.fit(trials, bc.GLC(formulas={"slopes": "~ C(block) * group"}), "complete", **QUIET)
+    assert abs(fit.contrast("block", 2, 1).loc["angle", "mean"]) == pytest.approx(180, abs=8)
+
+
+def test_a_subject_who_never_met_a_level_has_no_estimate_there_and_no_part_in_its_contrast():
+    frame = simulated.respond(simulated.stimuli([120] * 3, seed=3), "glc", simulated.line(45, 10))
+    trials = simulated.trials(frame[(frame["subject"] != "s02") | (frame["block"] == 1)])
+    model = bc.GLC(formulas={"noise": "~ C(block)"})
+    table = bc.fit_ml(trials, model).table
+    assert table["noise (block=2)"].isna().tolist() == [False, False, True]
+    assert table[["noise (block=1)", "angle"]].notna().all(axis=None)
+    fit = bc.fit(trials, model, "none", **QUIET)
+    mean = fit.summary()["mean"]
+    own = [mean[f"noise[{s}, block=2]"] - mean[f"noise[{s}, block=1]"] for s in ("s00", "s01")]
+    assert fit.contrast("block", 2, 1).loc["noise", "mean"] == pytest.approx(np.mean(own))
+    with pytest.raises(bc.ModelError, match="holds numbers"):
+        fit.contrast("block", "2", "1")

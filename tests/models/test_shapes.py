@@ -59,3 +59,9 @@ def test_it_recovers_what_a_simulated_subject_discounts():
     chosen = rng.multinomial(1, probabilities(shapes, **truth)).argmax(axis=1)
     row = bc.fit_ml(trials(shapes, chosen), bc.ShapeDensity(memory=MEMORY), starts=1).table.iloc[0]
     assert row[list(truth)].to_dict() == pytest.approx(truth, abs=0.15)
+
+
+def test_dimensions_that_list_one_axis_after_the_other_are_refused():
+    frame = trials(PROTOTYPES, np.arange(3)).frame
+    with pytest.raises(bc.NotApplicableError, match="one axis after the other"):
+        bc.fit_ml(bc.Trials(frame, sorted(DIMS), subject=None, category=None), bc.ShapeDensity(memory=MEMORY))

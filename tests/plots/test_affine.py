@@ -5,9 +5,8 @@ import pytest
 import xarray as xr
 from numpy.testing import assert_allclose
 
-from bayescat import affine
+from bayescat import affine, plots
 from bayescat.affine._family import Family
-from bayescat.plots.affine import plot_alignment, plot_boundary, plot_density, plot_learned, plot_posterior
 
 KITE = affine.GaussianCategory([[0, 6], [3, 2], [1, -8], [-4, 1]], sd=0.5)
 NOT_MATHEMATICS = r"_$\oops{$"
@@ -35,28 +34,29 @@ def unconverged():
 
 
 def test_the_shaded_regions_hold_the_stated_mass():
-    ax = plot_density(affine.GaussianCategory([[1, 2]], sd=2))
+    ax = plots.affine.density(affine.GaussianCategory([[1, 2]], sd=2)).axes[0]
     radii = [np.linalg.norm(region.get_paths()[0].vertices - [1, 2], axis=1).mean() for region in ax.collections]
     assert_allclose(radii, 2 * np.sqrt(-2 * np.log([0.05, 0.2, 0.5])), rtol=0.01)
 
 
 def test_alignment_shows_the_shape_before_and_after():
     shape = affine.Transform(angle=2, scale=3, tx=4, reflection=True)(KITE.points)[[1, 0, 3, 2]]
-    before, after = plot_alignment(shape, KITE, "similarity+reflection", correspondence="cyclic").axes
+    before, after = plots.affine.alignment(shape, KITE, "similarity+reflection", correspondence="cyclic").axes
     assert_allclose(before.collections[-1].get_offsets(), shape)
     assert_allclose(after.collections[-1].get_offsets(), KITE.points, atol=1e-9)
     assert f"{-4 * np.log(2 * np.pi * 0.25):.1f}" in after.get_title()
 
 
 def test_a_boundary_is_drawn_and_labels_stay_text():
-    ax = plot_boundary({NOT_MATHEMATICS: affine.GaussianCategory([[0, 0]]), 7: affine.GaussianCategory([[4, 0]])})
+    categories = {NOT_MATHEMATICS: affine.GaussianCategory([[0, 0]]), 7: affine.GaussianCategory([[4, 0]])}
+    ax = plots.affine.boundary(categories).axes[0]
     ax.figure.canvas.draw()
     assert_allclose(ax.lines[0].get_xdata(), 2)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == [NOT_MATHEMATICS, "7"]
 
 
 def test_angles_are_drawn_on_a_circle_with_no_gap_at_the_half_turn(unconverged):
-    figure = plot_posterior(unconverged)
+    figure = plots.affine.posterior(unconverged)
     circle, mirror = figure.axes
     assert circle.name == "polar"
     mass = np.array([bar.get_height() * bar.get_width() for bar in circle.patches])
@@ -66,14 +66,14 @@ def test_angles_are_drawn_on_a_circle_with_no_gap_at_the_half_turn(unconverged):
 
 
 def test_a_groups_posterior_is_titled_with_its_label(unconverged):
-    figure = plot_posterior(unconverged, group=NOT_MATHEMATICS)
+    figure = plots.affine.posterior(unconverged, group=NOT_MATHEMATICS)
     figure.canvas.draw()
     assert NOT_MATHEMATICS in figure.get_suptitle()
 
 
 @pytest.mark.filterwarnings("ignore:NOT CONVERGED")
 def test_learned_categories_get_a_panel_each_and_their_verdict():
-    figure = plot_learned(affine.learn(KITE.sample(10, seed=1), ["A", NOT_MATHEMATICS] * 5, draws=20))
+    figure = plots.affine.learned(affine.learn(KITE.sample(10, seed=1), ["A", NOT_MATHEMATICS] * 5, draws=20))
     figure.canvas.draw()
     assert [ax.get_title() for ax in figure.axes] == ["A", NOT_MATHEMATICS]
     assert all(ax.texts[0].get_text() == "NOT CONVERGED" for ax in figure.axes)
@@ -81,6 +81,6 @@ def test_learned_categories_get_a_panel_each_and_their_verdict():
 
 def test_bad_requests_are_refused(unconverged):
     with pytest.raises(ValueError, match="one shape, not 2"):
-        plot_alignment(KITE.sample(2, seed=1), KITE)
+        plots.affine.alignment(KITE.sample(2, seed=1), KITE)
     with pytest.raises(ValueError, match="no shape 3 among its 1"):
-        plot_posterior(unconverged, 3)
+        plots.affine.posterior(unconverged, 3)

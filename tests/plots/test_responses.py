@@ -22,7 +22,7 @@ def probability(name, points, row):
 
 def test_the_line_drawn_is_the_fitted_bound(group):
     _, ax = plt.subplots()
-    assert bc.plots.bounds(group, ["s02"], [ax], draws=7) is ax.figure
+    assert bc.plots.bounds(group, subjects=["s02"], axes=[ax], draws=7) is ax.figure
     mean = group.idata["posterior"].sel(subject="s02").mean(("chain", "draw"))
     assert np.abs(drawn(ax, "glc") @ mean["a"].to_numpy() + mean["intercept"].item()).max() < 2
     assert [each.get_gid() for each in ax.collections].count("glc draw") == 7

@@ -26,14 +26,14 @@ def awkward():
     """A short run, whose every name would be an error as a formula."""
     frame = simulated.respond(simulated.stimuli([40, 40]), "glc", simulated.line(45, 12))
     frame = frame.replace({"A": r"$\bad$", "s00": r"$\nope$", "s01": "<b>=1+1"}).rename(columns={"x": r"$\x_1$"})
-    models = {r"$\line$": "glc", "_guess": "guess"}
+    models = {r"$\line$": "glc", "_guess": "biased-guess"}
     return bc.compare(bc.Trials(frame, [r"$\x_1$", "y"]), models, **SHORT)
 
 
 def test_estimates_are_the_summarys_and_the_ml_tables(group):
     ml, summary = bc.fit_ml(group.trials, "glc", starts=1), group.summary(prob=0.8)
     _, axes = plt.subplots(1, 2)
-    bc.plots.estimates(group, ml, axes, quantities=["angle", "a[y]"], prob=0.8)
+    bc.plots.estimates(group, ml, axes=axes, quantities=["angle", "a[y]"], prob=0.8)
     for ax, row, typical, column in zip(
         axes, ("angle[{}]", "a[{}, y]"), ("angle_group", "a_group[y]"), ("angle", "a[y]"), strict=True
     ):
@@ -56,7 +56,11 @@ def test_criteria_are_gaps_on_the_scale_of_deviance(awkward):
 def test_every_figure_keeps_text_literal_and_says_when_a_fit_did_not_converge(awkward):
     checks, plots = bc.check(awkward.fits[r"$\line$"], draws=200), bc.plots
     figures = [plot(awkward) for plot in (plots.bounds, plots.disagreement, plots.criteria)]
-    figures += [plots.estimates(awkward, quantities="a"), plots.checks(checks, [r"$\nope$"]), plots.p_values(checks)]
+    figures += [
+        plots.estimates(awkward, quantities="a"),
+        plots.checks(checks, subjects=[r"$\nope$"]),
+        plots.p_values(checks),
+    ]
     for figure in figures:
         figure.draw_without_rendering()
         assert any("NOT CONVERGED" in text for text in texts(figure))
@@ -67,7 +71,7 @@ def test_every_figure_keeps_text_literal_and_says_when_a_fit_did_not_converge(aw
 def test_checks_show_their_details(n_dims, n_labels, maps):
     trials = simulated.trials(simulated.stimuli([100, 100], n_dims, n_labels))
     result = bc.check(bc.fit(trials, "guess", **SHORT), draws=200)
-    axes = bc.plots.checks(result, ["s01"]).axes
+    axes = bc.plots.checks(result, subjects=["s01"]).axes
     assert found(axes[0], "observed")[0].get_ydata() == pytest.approx(result.details("accuracy", "s01")["observed"])
     cells = [each.get_array() for ax in axes for each in found(ax, "residual")]
     assert len(cells) == maps
@@ -81,7 +85,7 @@ def test_bad_input_is_explained(group, awkward):
     for call, message in [
         (lambda: bc.plots.estimates(group, quantities=["nois"]), "mean 'noise'"),
         (lambda: bc.plots.estimates(group, awkward.ml["_guess"]), "same model"),
-        (lambda: bc.plots.estimates(awkward, model="_guess"), "no free parameters"),
+        (lambda: bc.plots.estimates(bc.fit(group.trials, "guess", progress=False)), "no free parameters"),
         (lambda: bc.plots.estimates(group, axes=plt.subplots()[1]), "only 1 axes"),
         (lambda: bc.plots.criteria(group), "not Fit"),
         (lambda: bc.plots.checks(group), "result of bayescat.check"),

@@ -149,3 +149,17 @@ def test_a_new_report_replaces_the_old_one_and_nothing_else():
     with pytest.raises(bc.BayescatError, match=r"did not write out.tables.mine\.csv"):
         write({"report.html": b"3", "tables/mine.csv": b"3"})
     assert (Path("out/report.html").read_text(), Path("out/tables/mine.csv").read_text()) == ("2", "mine")
+
+
+@pytest.mark.filterwarnings("ignore::bayescat.ConvergenceWarning")
+def test_a_report_from_python_says_that_the_trials_were_standardised_and_refuses_other_strategies(unsampled):
+    trials = simulated.trials(simulated.stimuli()).standardise()
+    bc.compare(trials, ["biased-guess"], draws=200, seed=1, progress=False).save("result.nc")
+    result = bc.load("result.nc")
+    text = bc.write_report(result, "out", progress=False).read_text(encoding="utf-8")
+    assert "was standardised" in text
+    assert "z-scores of the stimuli" in text
+    part = bc.strategies(trials.select(trials.frame["block"] == 1), ["guess", "biased-guess"], seed=1, progress=False)
+    assert part.group["converged"].all()
+    with pytest.raises(bc.BayescatError, match="not those of the comparison's trials"):
+        bc.write_report(result, "out", strategies=part)
