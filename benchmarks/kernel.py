@@ -6,12 +6,14 @@ Run it alone: python benchmarks/kernel.py
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pytensor
 import pytensor.tensor as pt
+from speed_baselines import SAME_MODEL
 
 import bayescat as bc
 from bayescat.inference._problem import Problem
@@ -39,7 +41,7 @@ def main() -> int:
     frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["x", "y"])
     frame = frame.assign(subject=np.arange(n) // TRIALS, category=np.arange(n) % 2, response=rng.integers(2, size=n))
     trials, point = bc.Trials(frame, ["x", "y"]), rng.normal(0, 0.3, (SUBJECTS, 4))
-    fused, plain = Problem(trials, bc.DEM(kernel="fused")), Problem(trials, bc.DEM(kernel="plain"))
+    fused, plain = (Problem(trials, replace(SAME_MODEL["dem"], kernel=kernel)) for kernel in ("fused", "plain"))
     forms = {
         "fused kernel": fused.likelihood(fused.rows),
         'plain graph (kernel="plain")': plain.likelihood(plain.rows),

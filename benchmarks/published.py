@@ -147,7 +147,7 @@ Removing the differences in method, one after another, shows where the rest come
 | Without clipping z at ±3, which acts as a lapse rate that BIC is not charged for | {(mine == unclipped).sum()} |
 | And at our optima, with every direction and corner and no limits on parameters | {(mine == refitted).sum()} |
 
-Any that remain are due to the penalty: the lab takes n = 100, and we count the valid responses.
+The last row keeps the lab's penalty, which takes n = 100 where we count the valid responses.
 """
     return Section(text, not worse)
 

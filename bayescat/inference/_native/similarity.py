@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytensor.tensor as pt
+from llvmlite.binding import get_host_cpu_features
 
 from bayescat.inference._native.code import INTEGER, LANES, Code, Value
 from bayescat.inference._native.frames import Bound, Floats2, Ints1, Ints2, call, entry, floats, loader
@@ -16,7 +17,7 @@ from bayescat.inference._native.trace import trace
 from bayescat.models._metric import _Similarity
 
 _UNDERFLOW = 1e-200
-_WIDTH = 4  # exemplars at a time
+_WIDTH = LANES if get_host_cpu_features().get("avx512f") else 4  # exemplars at a time: what one register holds
 
 
 class Sweeps(NamedTuple):
