@@ -14,6 +14,7 @@ import bayescat as bc
 
 def main() -> int:
     best_known = pd.read_csv(reference_data.path("best_known_fits.csv")).set_index(["dataset", "model", "subject"])
+    best_known = best_known.sort_index()
     met = True
     for seed in (1, 2, 3):
         for name in ("diagonal24", "ellipse24"):
