@@ -6,7 +6,6 @@ Run it alone: python benchmarks/kernel.py
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,8 @@ def main() -> int:
     frame = pd.DataFrame(rng.normal(size=(n, 2)), columns=["x", "y"])
     frame = frame.assign(subject=np.arange(n) // TRIALS, category=np.arange(n) % 2, response=rng.integers(2, size=n))
     trials, point = bc.Trials(frame, ["x", "y"]), rng.normal(0, 0.3, (SUBJECTS, 4))
-    fused, plain = (Problem(trials, replace(SAME_MODEL["dem"], kernel=kernel)) for kernel in ("fused", "plain"))
+    priors = SAME_MODEL["dem"].priors
+    fused, plain = (Problem(trials, bc.DEM(priors=priors, kernel=kernel)) for kernel in ("fused", "plain"))
     forms = {
         "fused kernel": fused.likelihood(fused.rows),
         'plain graph (kernel="plain")': plain.likelihood(plain.rows),

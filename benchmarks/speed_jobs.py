@@ -134,7 +134,8 @@ def estimated(name: str, model: str) -> dict[str, Any]:
 
 
 def compare(name: str, draws: str = "1000", calls: str = "2") -> dict[str, Any]:
-    trials, settings = data(name), QUIET | {"draws": int(draws), "tune": min(int(draws), 300)}
+    trials = data(name)
+    settings: dict[str, Any] = {"draws": int(draws), "tune": min(int(draws), 300), **QUIET}
     runs = [timed(lambda: bc.compare(trials, **settings)) for _ in range(int(calls))]
     table = runs[-1][1].table
     finished = {"models": int(table["elpd_loo"].notna().sum()), "converged": int(table["converged"].sum())}

@@ -1,8 +1,7 @@
 """The one validated data object."""
 
 import warnings
-from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any, Self
 from zlib import crc32
@@ -10,7 +9,7 @@ from zlib import crc32
 import numpy as np
 import pandas as pd
 
-from bayescat.data import _columns, _limits, _responses
+from bayescat.data import _columns, _limits, _responses, _roles
 from bayescat.errors import DataError, DroppedRowsWarning, _listing
 
 
@@ -91,8 +90,10 @@ class Trials:
         meanings = None if keys is None else _responses.meanings(keys)
         derived = labels is None and category is not None
         if labels is None:
-            labels = _categories(frame, category) if category else list(meanings.values()) if meanings else pressed
-        valid = _valid_labels(labels, category or response)
+            labels = (
+                _roles.categories(frame, category) if category else list(meanings.values()) if meanings else pressed
+            )
+        valid = _roles.valid_labels(labels, category or response)
         if stray := [label for label in (meanings or {}).values() if label not in valid]:
             raise DataError(f"keys maps to {stray[0]!r}, but the categories are {_listing(map(repr, valid))}.")
         chosen = _responses.chosen(pressed, meanings or {label: label for label in valid}, valid)
@@ -103,7 +104,7 @@ class Trials:
             warnings.warn(message + _responses.lost(frame, subject, invalid), DroppedRowsWarning, stacklevel=2)
             if derived:  # a row of units or totals must not leave a category behind
                 answers = [valid[i] for i in np.unique(chosen[~invalid])]
-                kept = _valid_labels([*_categories(frame[~invalid], category), *answers], str(category))
+                kept = _roles.valid_labels([*_roles.categories(frame[~invalid], category), *answers], str(category))
                 chosen, valid = _columns.positions(valid, kept)[chosen], kept
         rows, chosen = frame[~invalid].infer_objects() if invalid.any() else frame, chosen[~invalid]
         if meanings:
@@ -141,11 +142,11 @@ class Trials:
         if not isinstance(counts, Mapping):
             raise DataError("counts must map each category label to its column, such as {'A': 'n_A', 'B': 'n_B'}.")
         by_label = {_columns.label(key): column for key, column in counts.items()}
-        labels = _valid_labels(list(by_label), "counts")
+        labels = _roles.valid_labels(list(by_label), "counts")
         if len(labels) != len(counts):
             raise DataError(f"The labels in counts must be distinct and not blank, but are {list(counts)}.")
         columns = tuple(by_label[key] for key in labels)
-        table = np.column_stack([_whole_numbers(_columns.require(frame, name, "count")) for name in columns])
+        table = np.column_stack([_roles.whole_numbers(_columns.require(frame, name, "count")) for name in columns])
         _limits.check_responses(table.sum(), "The counts add up to")
         return cls._assemble(frame, dims, subject, category, columns, labels, table.astype(np.int64), frame.iloc[:0])
 
@@ -177,12 +178,12 @@ class Trials:
                 raise DataError(f"Column {name!r} is named twice. Each column can have one role.")
             if name is not None and not isinstance(name, str):
                 raise DataError(f"Column names must be text, but one is {name!r}. Rename it.")
-        subjects, subject_index = _subjects(frame, subject)
+        subjects, subject_index = _roles.subject_index(frame, subject)
         silent = np.bincount(subject_index, counts.sum(axis=1)) == 0
         if silent.any():
             ids = _listing(repr(subjects[i]) for i in np.flatnonzero(silent))
             raise DataError(f"Every count is zero for subject {ids}. Remove those rows.")
-        category_index = _category_index(frame, category, labels)
+        category_index = _roles.category_index(frame, category, labels)
         for array in (stimuli, counts, subject_index, category_index):
             array.flags.writeable = False
         vars(self).update(
@@ -306,71 +307,3 @@ def _check_frame(frame: Any) -> None:
         raise DataError(f"Trials need a pandas DataFrame, not {type(frame).__name__}. For a file, use read_trials.")
     if frame.empty:
         raise DataError("The table has no rows.")
-
-
-def _categories(frame: pd.DataFrame, category: Hashable) -> list[Any]:
-    mend = "Name yours with category=, or pass category=None (--no-category) if there are no correct answers."
-    return _columns.cleaned(_columns.require(frame, category, "category", mend), _columns.label)
-
-
-def _valid_labels(values: Sequence[Any], source: str) -> tuple[Any, ...]:
-    cleaned = _columns.cleaned(values, _columns.label)
-    labels = _columns.in_order(cleaned)
-    need = "as many probabilities for every response and draw"
-    _limits.check("categories", len(labels), f"{source!r} has", need, "Check that it is the right column")
-    if len(labels) < 2:
-        raise DataError(
-            f"At least two categories are needed, but {source!r} has only {_columns.tally(cleaned)}. "
-            "Name them all with labels=."
-        )
-    spellings = [value.casefold() for value in labels if isinstance(value, str)]
-    if len(set(spellings)) < len(spellings):
-        raise DataError(
-            f"Labels in {source!r} differ only in letter case: {_columns.tally(cleaned)}. "
-            "Spell each category one way, and different categories differently."
-        )
-    return labels
-
-
-def _category_index(frame: pd.DataFrame, category: str | None, labels: tuple[Any, ...]) -> np.ndarray:
-    values = [None] * len(frame) if category is None else _categories(frame, category)
-    index = _columns.positions(values, labels)
-    stray = (index < 0) & np.array([value is not None for value in values])
-    if stray.any():
-        found = _columns.tally(value for value, bad in zip(values, stray, strict=True) if bad)
-        raise DataError(
-            f"Column {category!r} has {found} in {_columns.name_rows(frame, stray)}, but the labels are "
-            f"{_listing(map(repr, labels))}. Correct them, or leave them blank for transfer items."
-        )
-    return index
-
-
-def _subjects(frame: pd.DataFrame, subject: str | None) -> tuple[tuple[Any, ...], np.ndarray]:
-    if subject is None:
-        return ("subject",), np.zeros(len(frame), dtype=np.int64)
-    mend = "Name yours with subject=, or pass subject=None (--no-subject) for a single subject."
-    ids = _columns.cleaned(_columns.require(frame, subject, "subject", mend), _columns.identifier)
-    subjects = _columns.in_order(ids)
-    need = "parameters for each of them in every draw"
-    _limits.check("subjects", len(subjects), f"{subject!r} has", need, "Check that it is the right column")
-    index = _columns.positions(ids, subjects)
-    if (index < 0).any():
-        raise DataError(f"Column {subject!r} is blank in {_columns.name_rows(frame, index < 0)}. Fill in the ids.")
-    twice = sorted(text for text, count in Counter(map(str, subjects)).items() if count > 1)
-    if twice:
-        raise DataError(
-            f"Column {subject!r} has {_listing(twice)} both as a number and as text. "
-            "Convert the column to one type, with .astype(str)."
-        )
-    return subjects, index
-
-
-def _whole_numbers(column: pd.Series) -> np.ndarray:
-    values = _columns.numbers(column)
-    faulty = (values < 0) | (values != np.round(values))
-    if faulty.any():
-        raise DataError(
-            f"Column {column.name!r} must count responses, but is negative or fractional in "
-            f"{_columns.name_rows(column, faulty)}. Multiply proportions by the number of presentations."
-        )
-    return values

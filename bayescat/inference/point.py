@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from bayescat._display import Shown, plural
 from bayescat.data.trials import Trials
-from bayescat.errors import _listing
-from bayescat.inference._compile import usable_cores, whole_number
+from bayescat.errors import _listing, whole_number
+from bayescat.inference._compile import usable_cores
 from bayescat.inference._design import describe
 from bayescat.inference._optimise import Optimum, Space, Subject, optimise
 from bayescat.inference._pooling import Role

@@ -12,8 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from bayescat._version import __version__
 from bayescat.data.trials import Trials
-from bayescat.errors import BayescatError
-from bayescat.inference._compile import usable_cores, whole_number
+from bayescat.errors import BayescatError, whole_number
+from bayescat.inference._compile import usable_cores
 from bayescat.inference._coords import model_coords
 from bayescat.inference._diagnostics import diagnose
 from bayescat.inference._draws import Posterior
