@@ -90,7 +90,7 @@ class Strategies(Shown):
     def _view(self) -> tuple[str, Sequence[pd.DataFrame], Sequence[str]]:
         subjects = self.table.index.get_level_values(0).nunique()
         notes = [
-            "The probabilities assume that one of these models is right. "
+            "The probabilities depend on the priors, and assume that one of these models is right. "
             f"Below {self.threshold:g}, a strategy is undecided.",
             "frequency is the share of the population; protected_exceedance is the probability that it is the largest.",
         ]

@@ -89,7 +89,9 @@ def describe(trials: Trials) -> DataSummary:
     cautions = [*_about_subjects(trials, subjects), *_about_stimuli(x, dimensions), *_about_labels(categories)]
     if len(trials._dropped):
         strays = _columns.tally(_columns.cleaned(trials._dropped[trials._response], _columns.label))
-        cautions.append(f"Left out for an invalid response: {plural(len(trials._dropped), 'row')}, with {strays}.")
+        cautions.append(
+            f"Left out on reading, for an invalid response: {plural(len(trials._dropped), 'row')}, with {strays}."
+        )
     return DataSummary(subjects, dimensions, categories, tuple(cautions), trials)
 
 

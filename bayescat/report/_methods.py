@@ -39,7 +39,7 @@ def paragraph(analysis: Analysis) -> str:
     quick = [result._name(key) for key, fit in result.fits.items() if fit.settings.get("approximation", {}).get("used")]
     sentences = [
         f"We analysed {len(trials):,} responses from {plural(len(trials.subjects), 'subject')}"
-        + f", after leaving out {plural(dropped, 'trial')} with an invalid response" * bool(dropped),
+        + f". Of all their recorded trials, we left out {dropped:,} for an invalid response" * bool(dropped),
         "Each stimulus dimension was standardised over all trials" * trials._standardised,
         f"We fitted {plural(len(names), 'model')} ({', '.join(names)}) with bayescat {versions['bayescat']}"
         + f", separately at each level of {result.by}" * (result.by is not None),

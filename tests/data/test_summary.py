@@ -64,4 +64,4 @@ def test_dropped_rows_are_counted_by_subject_and_unlabelled_data_have_no_accurac
         summary = bc.describe(bc.Trials(frame, ["x", "y"], category=None, labels=["A", "B"], drop_invalid=True))
     assert summary.subjects["dropped"].tolist() == [0, 2]
     assert summary.subjects["accuracy"].isna().all()
-    assert summary.cautions == ("Left out for an invalid response: 2 rows, with '?' (2).",)
+    assert summary.cautions == ("Left out on reading, for an invalid response: 2 rows, with '?' (2).",)

@@ -97,7 +97,7 @@ def test_folds_open_and_a_phone_needs_no_sideways_scrolling(page):
 
 def test_the_methods_state_what_was_used(report):
     text = report[1].read_text(encoding="utf-8")
-    for words in ("leaving out 1 trial", "2 chains of 50 draws after 60 tuning steps, with seed 1"):
+    for words in ("recorded trials, we left out 1 for", "2 chains of 50 draws after 60 tuning steps, with seed 1"):
         assert words in text
     assert "except for offset ~ Normal(mu=0, sigma=3)" in text
     assert f"bayescat {bc.__version__}" in text
