@@ -123,7 +123,7 @@ def test_the_verdict_weighs_the_gap_against_its_standard_error(report, gap, word
     assert words in text
     assert f"leads guess by {-gap} in elpd (standard error 3.0, over trials)" in text
     elpd = report[0].comparison.by_subject["elpd_loo"].unstack()
-    assert f"the best for {(elpd[MODEL] > elpd['guess']).sum()} of the {len(elpd)} subjects" in text
+    assert f"For {(elpd[MODEL] > elpd['guess']).sum()} of the {len(elpd)} subjects" in text
     assert f"AIC prefers guess, and BIC {MODEL}" in text
 
 
