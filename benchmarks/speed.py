@@ -92,11 +92,12 @@ def compiling() -> Iterator[Line]:
 
 def scaling() -> Iterator[Line]:
     for model, *names in [*((model, "10x200", "100x200") for model in MODELS), ("dem", "10x200", "10x2000")]:
-        small, large = (run("per_gradient", name, model) for name in names)
-        ratio = large["gradient"] / small["gradient"]
-        figures = f"{1e6 * small['gradient']:.0f} to {1e6 * large['gradient']:.0f} µs: {ratio:.1f}x"
-        if large["set_up"]:
-            figures += f"; set-up {small['set_up']:.1f} to {large['set_up']:.1f} s"
+        job = run("per_gradient", model, *names)
+        (small, large), set_up = job["gradient"], job["set_up"]
+        ratio = large / small
+        figures = f"{1e6 * small:.0f} to {1e6 * large:.0f} µs: {ratio:.1f}x"
+        if set_up[1]:
+            figures += f"; set-up {set_up[0]:.1f} to {set_up[1]:.1f} s"
         yield f"{model.upper()} gradient, {names[0]} to {names[1]}", figures, "at most 12x", ratio <= 12
 
 

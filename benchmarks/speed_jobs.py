@@ -151,8 +151,17 @@ def compiling() -> dict[str, Any]:
     return {"seconds": 2 * clock[1] - clock[0] - clock[2]}
 
 
-def per_gradient(name: str, model: str) -> dict[str, Any]:
-    """The mean time of the sampler's whole gradient on one core at draws from the posterior, and the set-up's."""
+def per_gradient(model: str, *names: str) -> dict[str, Any]:
+    """Time the sizes in turns, so that a slow moment of the machine cannot favour one."""
+    clocks, set_up = zip(*(gradient_clock(name, model) for name in names), strict=True)
+    return {
+        "gradient": np.median([[clock() for clock in clocks] for _ in range(40)], axis=0).tolist(),
+        "set_up": set_up,
+    }
+
+
+def gradient_clock(name: str, model: str) -> tuple[Callable[[], float], float]:
+    """Return a timer of the sampler's whole gradient on one core at draws from the posterior, and the set-up's time."""
     density = Density(Problem(data(name), model), "partial")
     spent, fit_tables = [], Surrogate._fit
     with patch.object(Surrogate, "_fit", lambda *arguments: spent.append(timed(lambda: fit_tables(*arguments))[0])):
@@ -163,12 +172,15 @@ def per_gradient(name: str, model: str) -> dict[str, Any]:
         geometry.bound(density),
     )
     position, gradient = np.empty((2, geometry.size))
-    seconds = min(timed(lambda: [bound(vector, position, gradient) for vector in vectors])[0] for _ in range(20))
     # Python's cost of a call, which the sampler does not pay, would flatter the ratio.
     empty = geometry.bound(density)
     empty.function = Code(4).finish()
-    calling = min(timed(lambda: [empty(vector, position, gradient) for vector in vectors])[0] for _ in range(20))
-    return {"gradient": (seconds - calling) / len(vectors), "set_up": sum(spent)}
+
+    def mean(function: Any) -> float:
+        rounds = (timed(lambda: [function(vector, position, gradient) for vector in vectors])[0] for _ in range(3))
+        return min(rounds) / len(vectors)
+
+    return lambda: mean(bound) - mean(empty), sum(spent)
 
 
 def main(job: str, *arguments: str) -> None:
