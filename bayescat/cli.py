@@ -151,7 +151,8 @@ def _selected(trials: Any, word: str) -> Any:
     name, _, values = word.partition("=")
     cells = [str(cell) for cell in _columns.cleaned(_columns.require(trials.frame, name, "such"), _columns.identifier)]
     wanted = {value.strip() for value in values.split(",")}
-    for value in sorted(wanted - set(cells)):
+    if absent := wanted - set(cells):
+        value = min(absent)
         raise bc.BayescatError(f"--select: {name} is never {value!r}. {_choices(value, dict.fromkeys(cells))}")
     return trials.select([cell in wanted for cell in cells])
 

@@ -87,7 +87,7 @@ def loo(
     fit : Fit
     target : {"trial", "subject"}
         "trial" leaves out one response, also in count data. "subject" leaves out a whole subject and integrates
-        over their parameters. Where Pareto k says that this is unreliable, the model is refitted without them.
+        over their parameters. Where their Pareto k or ``p_loo`` is large, the model is refitted without them.
     cores : int, optional
         By default, all.
     progress : bool

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescat._display import plural
 from bayescat.data import _columns
 from bayescat.errors import DataError, _listing
 
@@ -37,7 +38,7 @@ def fault(column: pd.Series, pressed: Sequence[Any], index: np.ndarray, n_labels
     strays = [value for value, bad in zip(pressed, invalid, strict=True) if bad]
     found = f"Column {column.name!r} has {_columns.tally(strays)}, but the {known}"
     if all(value is None for value in strays) and not invalid.all():
-        found = f"Column {column.name!r} is blank in {len(strays)} row{'s' * (len(strays) > 1)}"
+        found = f"Column {column.name!r} is blank in {plural(len(strays), 'row')}"
     # With responses 0 and 1 for categories 1 and 2, dropping would leave everybody pressing one key.
     common = max(Counter(value for value in strays if value is not None).values(), default=0)
     if invalid.all() or (len(set(index[~invalid])) < n_labels and common > max(len(index) / 5, 1)):

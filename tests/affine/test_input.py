@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bayescat import affine
+from bayescat.errors import BayescatError
 
 ENTRY_POINTS = {
     "align": affine.align,
@@ -46,7 +47,7 @@ def test_bad_categories(paper, entry):
         ENTRY_POINTS[entry](GOOD[:4], paper, "similarity")
     with pytest.raises(ValueError, match=r"category.*: the points are collinear"):
         ENTRY_POINTS[entry](GOOD, affine.GaussianCategory(SLOPE), "affine")
-    with pytest.raises(ValueError, match="must be a GaussianCategory or a KernelCategory, not ndarray"):
+    with pytest.raises(BayescatError, match="must be a GaussianCategory or a KernelCategory, not ndarray"):
         ENTRY_POINTS[entry](GOOD, GOOD, "similarity")
 
 
